@@ -43,6 +43,13 @@ def format_suggestion(value: object, valid_values: Iterable[str]) -> str:
     return f"Did you mean '{matches[0]}'?" if matches else f"Choose from: {', '.join(choices)}."
 
 
+def format_root_cause(error: BaseException) -> str:
+    """Return the type and first line of the innermost exception that led to `error`."""
+    while cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        error = cause
+    return f"{type(error).__name__}: {str(error).strip().partition('\n')[0].rstrip('.')}"
+
+
 @contextmanager
 def exit_on_user_error() -> Iterator[None]:
     """Turn an AvddError, a full disk or Ctrl-C into SystemExit with a one-line message."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from avdd.core.constants import DEFAULT_ENCODER_LAYERS
-from avdd.core.errors import AvddError
+from avdd.core.errors import AvddError, format_root_cause
 from avdd.core.provenance import get_public_model_name
 from avdd.features.spec import ExtractorOptions
 
@@ -29,6 +29,8 @@ _PINNED_REVISIONS = {
 # Checkpoints may lack this weight, which only pre-training reads.
 _UNUSED_WEIGHT = "masked_spec_embed"
 _GPU_BATCH_SIZE = 32
+# httpcore2 2.19 raises OverflowError for a connection timeout above 2**31 ms.
+_MAX_HUB_TIMEOUT_SECONDS = 86_400
 
 
 def require_encoder_libraries() -> None:
@@ -88,11 +90,11 @@ def create_extractor(options: ExtractorOptions) -> EncoderExtractor:
     try:
         commit = _resolve_commit(name, options.revision)
         network = _load_network(name, commit, max(layers))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, OverflowError) as error:
         version = f" at revision {options.revision}" if options.revision else ""
         raise AvddError(
             f"the encoder {name}{version} is neither a model's directory nor could it be fetched "
-            f"from Hugging Face ({str(error).splitlines()[0]}) Set `encoder.model`, or pass "
+            f"from Hugging Face ({format_root_cause(error)}). Set `encoder.model`, or pass "
             "--encoder."
         ) from None
     digest = _hash_weights(network.module)
@@ -120,10 +122,15 @@ def _select_device(requested: str) -> str:
 
 def _resolve_commit(name: str, revision: str | None) -> str | None:
     """Return the commit hash of `revision` on the hub, or None if `name` is a directory."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants
 
     if Path(name).expanduser().is_dir():
         return None
+    # The environment variable overrides every `etag_timeout` argument, and is a default argument
+    # of the module that defines `hf_hub_download`.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _MAX_HUB_TIMEOUT_SECONDS)
+    from huggingface_hub import hf_hub_download
+
     # The cache's documented layout is snapshots/<commit>/<file>, and it works offline.
     path = hf_hub_download(name, "config.json", revision=revision or _PINNED_REVISIONS.get(name))
     return Path(path).parent.name
