@@ -1,7 +1,14 @@
 import pandas as pd
 import pytest
 
-from avdd.core.fingerprint import find_import_closure, find_imports, hash_code, hash_values
+from avdd.core.fingerprint import (
+    find_import_closure,
+    find_imports,
+    find_libraries,
+    hash_code,
+    hash_values,
+)
+from avdd.core.registry import FEATURE_SETS
 
 
 def test_every_form_of_import_is_found_and_text_is_not(tmp_path):
@@ -42,3 +49,17 @@ def test_an_unknown_module_raises():
 def test_a_change_in_the_middle_of_a_long_table_changes_its_hash():
     table = pd.DataFrame({"value": range(1000)})
     assert hash_values(table) != hash_values(table.replace(500, -1))
+
+
+@pytest.mark.parametrize(
+    ("feature_set", "libraries"),
+    [
+        ("compare", {"opensmile", "soxr"}),
+        ("clinical", {"praat-parselmouth"}),
+        ("encoder", {"torch", "transformers"}),
+        ("validation", {"av"}),
+    ],
+)
+def test_a_feature_sets_libraries_follow_from_its_imports(feature_set, libraries):
+    closure = find_import_closure([FEATURE_SETS[feature_set].module_name, "avdd.features.base"])
+    assert libraries <= {*find_libraries(closure)}

@@ -3,15 +3,23 @@
 import ast
 import hashlib
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from avdd.core.registry import FEATURE_SETS, USER_FUNCTION
-
 _PACKAGE_DIRECTORY = Path(__file__).parents[1]
+# Packages whose distribution has another name. `packages_distributions()` takes about a second.
+_DISTRIBUTION_NAMES = {
+    "PIL": "pillow",
+    "dateutil": "python-dateutil",
+    "imblearn": "imbalanced-learn",
+    "parselmouth": "praat-parselmouth",
+    "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
+}
 
 
 def hash_values(*values: object) -> str:
@@ -50,21 +58,37 @@ def hash_package_file(relative_path: str) -> str:
 
 
 @cache
-def hash_front_end(feature_set: str) -> str:
-    """Return a hash of the code and libraries that determine the values of `feature_set`.
+def hash_implementation(*modules: str) -> str:
+    """Return a hash of the code and library versions that determine the results of `modules`.
 
-    It keys the feature cache, so it leaves out `core`, whose edits change no value.
+    Both follow from the imports, so code that moves to another package stays in the hash.
     """
-    entry = FEATURE_SETS.get(feature_set, USER_FUNCTION)
-    modules = find_import_closure(["avdd.features.base", entry.module_name])
-    code_digest = hash_modules(m for m in modules if m.startswith(("avdd.audio", "avdd.features")))
-    return hash_values(code_digest, hash_library_versions("opensmile", "soxr"))
+    closure = find_import_closure(modules)
+    return hash_values(hash_modules(closure), hash_library_versions(*find_libraries(closure)))
+
+
+def find_libraries(modules: Iterable[str]) -> list[str]:
+    """Return the names of the distributions that the avdd `modules` import directly."""
+    packages = {
+        name.partition(".")[0]
+        for module in modules
+        for name in _find_imported_names(_get_module_path(module))
+    }
+    third_party = packages - sys.stdlib_module_names - {"avdd"}
+    return sorted(_DISTRIBUTION_NAMES.get(package, package) for package in third_party)
+
+
+def hash_library_versions(*names: str) -> str:
+    """Return a hash of the versions of the distributions `names`, which need not be installed."""
+    return hash_values([_find_version(name) for name in names])
 
 
 @cache
-def hash_library_versions(*names: str) -> str:
-    """Return a hash of the installed versions of the distributions `names`."""
-    return hash_values([version(name) for name in names])
+def _find_version(distribution: str) -> str | None:
+    try:
+        return version(distribution)
+    except PackageNotFoundError:
+        return None
 
 
 def find_import_closure(modules: Iterable[str]) -> set[str]:
@@ -86,6 +110,11 @@ def find_import_closure(modules: Iterable[str]) -> set[str]:
 @cache
 def find_imports(path: Path) -> tuple[str, ...]:
     """Return the avdd modules that the Python file at `path` imports, in functions too."""
+    return tuple(filter(_is_own_module, _find_imported_names(path)))
+
+
+@cache
+def _find_imported_names(path: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_iter_imports(ast.parse(path.read_bytes()).body)))
 
 
@@ -93,8 +122,8 @@ def _iter_imports(statements: Iterable[ast.AST]) -> Iterator[str]:
     for statement in statements:
         match statement:
             case ast.Import(names=aliases):
-                yield from (alias.name for alias in aliases if _is_own_module(alias.name))
-            case ast.ImportFrom(module=str(module), names=aliases) if _is_own_module(module):
+                yield from (alias.name for alias in aliases)
+            case ast.ImportFrom(module=str(module), names=aliases):
                 yield module
                 names = (f"{module}.{alias.name}" for alias in aliases)
                 yield from filter(_find_module_path, names)
@@ -111,9 +140,11 @@ def _is_own_module(name: str) -> bool:
 
 @cache
 def _find_module_path(module: str) -> Path | None:
+    if not _is_own_module(module):
+        return None
     base = _PACKAGE_DIRECTORY.joinpath(*module.split(".")[1:])
     candidates = (base / "__init__.py", base.with_suffix(".py"))
-    return next(filter(Path.is_file, candidates), None) if _is_own_module(module) else None
+    return next(filter(Path.is_file, candidates), None)
 
 
 def _get_module_path(module: str) -> Path:

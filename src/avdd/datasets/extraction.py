@@ -14,7 +14,7 @@ from avdd.audio.decode import AudioSignal, UnusableAudioError
 from avdd.audio.excerpts import simulate_excerpt
 from avdd.core.concurrency import map_in_processes, map_in_threads
 from avdd.core.errors import AvddError
-from avdd.core.fingerprint import hash_code, hash_front_end, hash_values
+from avdd.core.fingerprint import hash_implementation, hash_values
 from avdd.core.keys import Shard, TaskKey
 from avdd.core.registry import GIL_BOUND_FEATURE_SETS
 from avdd.core.settings import AugmentationSettings
@@ -23,7 +23,7 @@ from avdd.datasets.feature_cache import add_cached_rows, open_cache, read_cached
 from avdd.datasets.feature_store import FeatureTable, read_features
 from avdd.datasets.inspection import load_recording
 from avdd.datasets.pooling import combine_band_rates
-from avdd.features.base import load_extractor
+from avdd.features.base import hash_front_end, load_extractor
 from avdd.features.batching import extract_feature_vectors, group_by_duration
 from avdd.features.spec import ExtractorOptions, FeatureSetSpec
 from avdd.features.user_function import FeatureFunctionError, FunctionExtractor
@@ -107,11 +107,13 @@ def extract_features(
     directory = root / "features" / hash_values(spec.to_json(), code_digest)
     keys = [f"{row.digest}/{row.band_rate}" for row in recordings]
     if augmentation:
-        directory /= (
-            f"augmented-{hash_values(augmentation.seed, hash_code(simulate_copy.__module__))}"
-        )
+        directory /= f"augmented-{hash_values(augmentation.seed, hash_implementation(simulate_copy.__module__))}"
         if seconds := augmentation.excerpt_seconds:
-            directory /= f"excerpts-{hash_values(seconds, hash_code(simulate_excerpt.__module__))}"
+            simulation_digest = hash_implementation(simulate_copy.__module__)
+        directory /= f"augmented-{hash_values(augmentation.seed, simulation_digest)}"
+        if seconds := augmentation.excerpt_seconds:
+            excerpt_digest = hash_implementation(simulate_excerpt.__module__)
+            directory /= f"excerpts-{hash_values(seconds, excerpt_digest)}"
         keys = [f"{key}/{row.copy_index}" for key, row in zip(keys, recordings, strict=True)]
     rows = read_cached_rows(directory, set(keys))
     missing = {key: row for key, row in zip(keys, recordings, strict=True) if key not in rows}

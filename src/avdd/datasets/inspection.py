@@ -23,7 +23,7 @@ from avdd.audio.segmentation import extract_task
 from avdd.audio.sources import FileSource
 from avdd.core.concurrency import map_in_processes, map_in_threads
 from avdd.core.errors import AvddError
-from avdd.core.fingerprint import find_import_closure, hash_modules, hash_values
+from avdd.core.fingerprint import hash_implementation, hash_values
 from avdd.core.keys import TaskKey
 from avdd.datasets.feature_cache import add_cached_rows, open_cache, read_cached_rows
 
@@ -52,7 +52,7 @@ def inspect_audio(
         cache_directory: Holds the measures of unchanged files.
         thread_count: The number of files to decode concurrently.
     """
-    directory = open_cache(cache_directory) / "inspection" / _hash_inspection_code()
+    directory = open_cache(cache_directory) / "inspection" / hash_implementation(__name__)
     rows = list(listing.itertuples(index=False))
     keys = [f"{get_source_identifier(row)}/{hash_values(*row[2:])}" for row in rows]
     stored_rows = read_cached_rows(directory, set(keys))
@@ -74,11 +74,6 @@ def inspect_audio(
 def get_source_identifier(row: Any) -> str:
     """Return a hash of the location and the signature of the file that `row` of a listing names."""
     return hash_values(str(Path(row.path).absolute()), row.member, row.signature)
-
-
-def _hash_inspection_code() -> str:
-    prefixes = (__name__, "avdd.audio", "avdd.core.limits")
-    return hash_modules(m for m in find_import_closure([__name__]) if m.startswith(prefixes))
 
 
 def check_channel_setting(inspected: pd.DataFrame, dataset: str) -> None:

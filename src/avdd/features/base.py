@@ -10,6 +10,7 @@ from avdd.audio.bandwidth import resample_for_analysis
 from avdd.audio.base import AudioSignal
 from avdd.audio.preprocessing import Preprocessing, add_dither, preprocess_signal
 from avdd.core.errors import AvddError
+from avdd.core.fingerprint import hash_implementation
 from avdd.core.registry import FEATURE_SETS, USER_FUNCTION
 from avdd.features.spec import ExtractorOptions
 
@@ -50,6 +51,11 @@ def load_extractor(feature_set: str, options: ExtractorOptions) -> Extractor:
     extractor = create_extractor(options)
     extractor.options = replace(extractor.options, preprocessing=options.preprocessing)
     return extractor
+
+
+def hash_front_end(feature_set: str) -> str:
+    """Return a hash of the code and libraries that determine the values of `feature_set`."""
+    return hash_implementation(__name__, FEATURE_SETS.get(feature_set, USER_FUNCTION).module_name)
 
 
 def prepare_signal(

@@ -10,7 +10,7 @@ from avdd.audio.preprocessing import PREPROCESSING_BY_NAME
 from avdd.audio.sources import walk_files
 from avdd.core import settings
 from avdd.core.config import Config
-from avdd.core.fingerprint import hash_front_end, hash_library_versions
+from avdd.core.fingerprint import hash_library_versions
 from avdd.core.keys import ExperimentKey, Shard, Split, TaskKey, get_tasks
 from avdd.core.registry import (
     BALANCING_METHODS,
@@ -20,6 +20,7 @@ from avdd.core.registry import (
     VALIDATION_FEATURE_SET,
 )
 from avdd.datasets.loader import DatasetLoader
+from avdd.features.base import hash_front_end
 from avdd.features.spec import ExtractorOptions, UserFunction
 from avdd.orchestration.layout import AUGMENTED_SUFFIX, Layout
 from avdd.orchestration.own_methods import get_code_digest, get_estimator_digests

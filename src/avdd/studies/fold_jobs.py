@@ -81,7 +81,7 @@ class _ResultUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         value = getattr(sys.modules.get(module), name, None)
         is_numpy = module.partition(".")[0] == "numpy" and name in _NUMPY_CONSTRUCTORS
-        is_named_tuple = module.startswith("avdd.studies.") and hasattr(value, "_fields")
+        is_named_tuple = module.startswith(f"{__package__}.") and hasattr(value, "_fields")
         if not (is_numpy or is_named_tuple):
             raise pickle.UnpicklingError(f"{module}.{name} is no part of a fold's result")
         return value
