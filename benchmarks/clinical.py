@@ -24,13 +24,17 @@ import soxr
 from timing import BIN_DIRECTORY, ROOT, print_row, time_command
 
 from avdd import assess
-from avdd.assessment.definitions import COLUMN_DECIMALS, MEASURE_DEFINITIONS, MeasureDefinition
-from avdd.assessment.references import get_references
 from avdd.audio.decode import load_audio
 from avdd.audio.segmentation import Segment, segment_session
-from avdd.audio.sources import FileSource
-from avdd.core.settings import CorpusSettings
-from avdd.corpora.base import read_corpus
+from avdd.clinic.assessment.definitions import (
+    COLUMN_DECIMALS,
+    MEASURE_DEFINITIONS,
+    MeasureDefinition,
+)
+from avdd.clinic.assessment.references import get_references
+from avdd.core.sources import FileSource
+from avdd.experiment.config.settings import CorpusSettings
+from avdd.experiment.corpora.base import read_corpus
 
 sys.path.append(str(ROOT / "tests"))
 from clinical_support import PROTOCOLS_PATH, run_praat_protocols

@@ -10,10 +10,10 @@ from timing import check_agreement, print_row, time_command
 
 from avdd import VoiceClassifier
 from avdd.core.concurrency import limit_blas_threads
-from avdd.core.registry import SYSTEMS
-from avdd.evaluation.metrics import compute_metrics
-from avdd.models.gram import GramTrainer
-from avdd.models.primal import PrimalTrainer
+from avdd.experiment.config.registry import SYSTEMS
+from avdd.experiment.evaluation.metrics import compute_metrics
+from avdd.experiment.training.gram import GramTrainer
+from avdd.experiment.training.primal import PrimalTrainer
 
 ROW_COUNT = 5000
 

@@ -16,7 +16,7 @@ from timing import (
 )
 
 from avdd.core.concurrency import get_core_count
-from avdd.core.registry import STUDIES
+from avdd.experiment.config.registry import STUDIES
 
 AVDD = BIN_DIRECTORY / "avdd"
 IMPORT_PROGRAM = "import numpy, opensmile"

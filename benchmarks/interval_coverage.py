@@ -18,7 +18,7 @@ import pandas as pd
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from avdd.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
 
 FOLD_COUNT = 5
 REPEAT_COUNTS = (1, 3)

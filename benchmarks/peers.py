@@ -25,8 +25,8 @@ from timing import (
 
 from avdd import VoiceClassifier
 from avdd.core.concurrency import get_core_count
-from avdd.core.settings import CorpusSettings, EncoderSettings
-from avdd.corpora.base import read_corpus
+from avdd.experiment.config.settings import CorpusSettings, EncoderSettings
+from avdd.experiment.corpora.base import read_corpus
 
 AS_RECORDED = {"preprocessing": "none"}  # the peers do not preprocess
 PLAIN_SCRIPT = [sys.executable, ROOT / "benchmarks/plain.py"]

@@ -11,8 +11,8 @@ from fits import benchmark_fit_scaling, compare_solvers
 from timing import print_row, time_snakemake
 
 from avdd.core.concurrency import get_core_count, map_in_threads
-from avdd.core.settings import CorpusSettings
-from avdd.corpora.base import read_corpus
+from avdd.experiment.config.settings import CorpusSettings
+from avdd.experiment.corpora.base import read_corpus
 
 # Short clips keep extraction, which is linear, from hiding the growth of the other stages.
 CLIP_SECONDS = 0.7

@@ -20,16 +20,16 @@ import soxr
 from sklearn.metrics import roc_auc_score
 from timing import print_row
 
+from avdd.audio.augmentation.channel_simulation import apply_impulse_response
+from avdd.audio.augmentation.codecs import apply_codec
 from avdd.audio.base import AudioSignal, UnusableAudioError
-from avdd.audio.channel_simulation import apply_impulse_response
-from avdd.audio.codecs import apply_codec
 from avdd.audio.decode import load_audio
-from avdd.audio.sources import FileSource
 from avdd.core.concurrency import get_core_count, limit_blas_threads, map_in_threads
-from avdd.core.settings import CorpusSettings
-from avdd.corpora.base import read_corpus
+from avdd.core.sources import FileSource
+from avdd.experiment.config.settings import CorpusSettings
+from avdd.experiment.corpora.base import read_corpus
+from avdd.experiment.studies.robustness.conditions import CONDITIONS, Condition
 from avdd.inference.regression import RegressionPredictor, load_severity_predictor
-from avdd.studies.robustness.conditions import CONDITIONS, Condition
 
 # Every fifth SVD phrase and every second Coswara speaker informed the design, so none is scored.
 _SVD_DEVELOPMENT_PERIOD, _COSWARA_DEVELOPMENT_PERIOD = 5, 2

@@ -10,27 +10,28 @@ from pathlib import Path
 if not find_spec("avdd"):
     sys.exit("avdd is not installed beside this Snakemake. In its directory, run: pip install -e .")
 
-from avdd.orchestration import snakemake_tuning
+from avdd.experiment.planning import snakemake_tuning
 
 snakemake_tuning.tune_process(logger)
 
-from avdd.core import settings as stage_settings
+from avdd.experiment.config import settings as stage_settings
 from avdd.core.concurrency import get_core_count
 from avdd.core.constants import GENDERS
 from avdd.core.errors import exit_on_user_error
 from avdd.core.fingerprint import hash_package_file
-from avdd.core.keys import ExperimentKey, Shard, TaskKey
-from avdd.core.provenance import format_redacted_config
-from avdd.core.registry import CORPUS_READERS, FEATURE_SETS, STUDIES, SYSTEMS
-from avdd.datasets.published import PUBLISHED_LISTS_URL
-from avdd.orchestration import resources as estimates
-from avdd.orchestration.in_process import ScriptRunner
-from avdd.orchestration.job_inputs import JobInputs
-from avdd.orchestration.job_params import track_params
-from avdd.orchestration.layout import Layout
-from avdd.orchestration.own_methods import get_file_signature, match_any
-from avdd.orchestration.plan import get_feature_sets
-from avdd.orchestration.snakemake_hooks import WorkflowRun
+from avdd.experiment.config.keys import ExperimentKey, Shard, TaskKey
+from avdd.experiment.config.redaction import format_redacted_config
+from avdd.experiment.config.registry import CORPUS_READERS, STUDIES, SYSTEMS
+from avdd.features.registry import FEATURE_SETS
+from avdd.experiment.datasets.published import PUBLISHED_LISTS_URL
+from avdd.experiment.planning import resources as estimates
+from avdd.experiment.planning.in_process import ScriptRunner
+from avdd.experiment.planning.job_inputs import JobInputs
+from avdd.experiment.provenance.job_params import track_params
+from avdd.experiment.planning.layout import Layout
+from avdd.experiment.planning.own_methods import get_file_signature, match_any
+from avdd.experiment.planning.plan import get_feature_sets
+from avdd.experiment.planning.snakemake_hooks import WorkflowRun
 
 layout = Layout(Path(str(workflow.current_basedir)).parent)
 invocation = WorkflowRun(workflow, config, layout, lambda: checkpoints.download.get())

@@ -41,7 +41,7 @@ rule write_methods:
         **get_params(
             "write_methods",
             settings=settings,
-            depends_on=lambda _: [hash_package_file("reporting/manuscript/references.bib")],
+            depends_on=lambda _: [hash_package_file("experiment/reporting/manuscript/references.bib")],
         ),
     script:
         "../workflow_scripts/write_methods.py"

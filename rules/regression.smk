@@ -1,6 +1,6 @@
 # The regression of `targets`, and the shipped severity model.
 
-from avdd.orchestration.regression_jobs import RegressionJobs
+from avdd.experiment.planning.regression_jobs import RegressionJobs
 
 regressions = RegressionJobs(settings, get_plan)
 REGRESSION_SETTINGS = settings.select(stage_settings.RegressionSettings)

@@ -97,7 +97,7 @@ rule write_report:
             notes=lambda _: get_plan().notes,
             kinds=CORPUS_KINDS,
             config_yaml=lambda _: format_redacted_config(settings),
-            depends_on=lambda _: [hash_package_file("reporting/page.html")],
+            depends_on=lambda _: [hash_package_file("experiment/reporting/page.html")],
         ),
     script:
         "../workflow_scripts/write_report.py"

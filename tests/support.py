@@ -16,22 +16,22 @@ import soundfile
 import yaml
 
 from avdd.audio.artifacts import ARTIFACT_COLUMNS
-from avdd.audio.sources import FileSource
-from avdd.core.config import resolve_config
 from avdd.core.io import read_csv, write_parquet
-from avdd.core.keys import ExperimentKey, TaskKey
-from avdd.core.registry import BALANCING_METHODS
-from avdd.core.settings import TrainingSettings
-from avdd.corpora.manifest import build_recordings_table
-from avdd.corpora.synthesis import Voice, synthesize_phrase, synthesize_vowel
-from avdd.datasets.cohort import build_cohort
-from avdd.datasets.feature_store import FeatureTable, write_features
-from avdd.datasets.inspection import inspect_audio
-from avdd.datasets.loader import DatasetLoader
-from avdd.datasets.partitions import extend_partition
+from avdd.core.sources import FileSource
+from avdd.experiment.config.keys import ExperimentKey, TaskKey
+from avdd.experiment.config.loading import resolve_config
+from avdd.experiment.config.registry import BALANCING_METHODS
+from avdd.experiment.config.settings import TrainingSettings
+from avdd.experiment.corpora.manifest import build_recordings_table
+from avdd.experiment.corpora.synthesis import Voice, synthesize_phrase, synthesize_vowel
+from avdd.experiment.datasets.cohort import build_cohort
+from avdd.experiment.datasets.feature_store import FeatureTable, write_features
+from avdd.experiment.datasets.inspection import inspect_audio
+from avdd.experiment.datasets.loader import DatasetLoader
+from avdd.experiment.datasets.partitions import extend_partition
+from avdd.experiment.planning.layout import Layout
+from avdd.experiment.planning.plan import create_plan
 from avdd.features.spec import ExtractorOptions, FeatureSetSpec
-from avdd.orchestration.layout import Layout
-from avdd.orchestration.plan import create_plan
 
 ROOT = Path(__file__).parents[1]
 DEFAULT_CONFIG = resolve_config({}, ROOT)

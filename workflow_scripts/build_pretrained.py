@@ -1,6 +1,6 @@
-from avdd.core.jobs import run_job
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.training.pretrained import build_severity_model
 from avdd.models.serialization import load_model, save_model
-from avdd.training.pretrained import build_severity_model
 
 with run_job(snakemake.log[0]):
     models = [load_model(path) for path in snakemake.input.models]

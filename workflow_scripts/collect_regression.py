@@ -1,5 +1,5 @@
-from avdd.core.jobs import run_job
-from avdd.evaluation.regression_tables import collect_regression_tables
+from avdd.experiment.evaluation.regression_tables import collect_regression_tables
+from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):
     inputs, outputs = snakemake.input, snakemake.output

@@ -1,5 +1,5 @@
-from avdd.core.jobs import run_job
-from avdd.datasets.partitions import save_partitions
+from avdd.experiment.datasets.partitions import save_partitions
+from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

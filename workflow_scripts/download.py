@@ -1,5 +1,5 @@
-from avdd.core.jobs import run_job
-from avdd.corpora.download import download_corpus
+from avdd.experiment.corpora.download import download_corpus
+from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):
     for name, corpus in snakemake.params.corpora.items():

@@ -1,8 +1,8 @@
 import pandas as pd
 
-from avdd.core.jobs import run_job
-from avdd.datasets.extraction import Extraction, extract_features
-from avdd.datasets.feature_store import write_features
+from avdd.experiment.datasets.extraction import Extraction, extract_features
+from avdd.experiment.datasets.feature_store import write_features
+from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

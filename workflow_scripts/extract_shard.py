@@ -1,7 +1,7 @@
 import pandas as pd
 
-from avdd.core.jobs import run_job
-from avdd.datasets.extraction import Extraction, extract_features
+from avdd.experiment.datasets.extraction import Extraction, extract_features
+from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

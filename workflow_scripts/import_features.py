@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from avdd.core.jobs import run_job
-from avdd.datasets.feature_store import write_features
-from avdd.datasets.user_tables import import_feature_table
+from avdd.experiment.datasets.feature_store import write_features
+from avdd.experiment.datasets.user_tables import import_feature_table
+from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):
     wildcards = snakemake.wildcards

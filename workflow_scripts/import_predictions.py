@@ -1,6 +1,6 @@
 from avdd.core.io import write_csv, write_parquet
-from avdd.core.jobs import run_job
-from avdd.training.cross_validation import evaluate_outside_split
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.training.cross_validation import evaluate_outside_split
 
 with run_job(snakemake.log[0]):
     params, wildcards = snakemake.params, snakemake.wildcards

@@ -1,9 +1,9 @@
 import pandas as pd
 
 from avdd.core.io import write_parquet
-from avdd.core.jobs import run_job
-from avdd.datasets.cache_eviction import evict_deleted_recordings
-from avdd.datasets.pooling import check_channel_settings, inspect_dataset
+from avdd.experiment.datasets.cache_eviction import evict_deleted_recordings
+from avdd.experiment.datasets.pooling import check_channel_settings, inspect_dataset
+from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

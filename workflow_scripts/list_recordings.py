@@ -1,5 +1,5 @@
-from avdd.core.jobs import run_job
-from avdd.evaluation.recordings import write_recording_tables
+from avdd.experiment.evaluation.recordings import write_recording_tables
+from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

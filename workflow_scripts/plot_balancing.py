@@ -1,7 +1,7 @@
 from avdd.core.io import read_csv
-from avdd.core.jobs import run_job
-from avdd.reporting.figures.bars import plot_balancing
-from avdd.reporting.figures.style import save_figure
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.reporting.figures.bars import plot_balancing
+from avdd.experiment.reporting.figures.style import save_figure
 
 with run_job(snakemake.log[0]):
     figure = plot_balancing(read_csv(snakemake.input.folds), snakemake.params.experiments)

@@ -1,11 +1,11 @@
 from pathlib import Path
 
 from avdd.core.io import read_csv
-from avdd.core.jobs import run_job
-from avdd.reporting.figures.bars import iter_balancing_panels
-from avdd.reporting.figures.curves import iter_roc_panels
-from avdd.reporting.figures.panels import write_panels
-from avdd.studies.panels import iter_study_panels
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.reporting.figures.bars import iter_balancing_panels
+from avdd.experiment.reporting.figures.curves import iter_roc_panels
+from avdd.experiment.reporting.figures.panels import write_panels
+from avdd.experiment.studies.panels import iter_study_panels
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

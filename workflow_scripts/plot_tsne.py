@@ -1,6 +1,6 @@
-from avdd.core.jobs import run_job
-from avdd.reporting.figures.embedding import plot_tsne
-from avdd.reporting.figures.style import save_figure
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.reporting.figures.embedding import plot_tsne
+from avdd.experiment.reporting.figures.style import save_figure
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

@@ -1,7 +1,7 @@
-from avdd.core.jobs import run_job
-from avdd.studies.base import StudyInputs
-from avdd.studies.fold_jobs import StoredFoldInputs
-from avdd.studies.runner import run_study
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.studies.base import StudyInputs
+from avdd.experiment.studies.fold_jobs import StoredFoldInputs
+from avdd.experiment.studies.runner import run_study
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

@@ -1,5 +1,5 @@
-from avdd.core.jobs import run_job
-from avdd.studies.fold_jobs import SingleFoldInputs, run_study_fold
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.studies.fold_jobs import SingleFoldInputs, run_study_fold
 
 with run_job(snakemake.log[0]):
     params, wildcards = snakemake.params, snakemake.wildcards

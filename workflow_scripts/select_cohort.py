@@ -1,8 +1,8 @@
 import pandas as pd
 
 from avdd.core.io import write_parquet
-from avdd.core.jobs import run_job
-from avdd.datasets.cohort import add_repeat_folds, select_cohort
+from avdd.experiment.datasets.cohort import add_repeat_folds, select_cohort
+from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

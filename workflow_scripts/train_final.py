@@ -1,8 +1,8 @@
 import pandas as pd
 
-from avdd.core.jobs import run_job
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.training.final_model import train_final_models
 from avdd.models.serialization import save_model
-from avdd.training.final_model import train_final_models
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

@@ -1,7 +1,7 @@
 from avdd.core.io import write_csv, write_parquet
-from avdd.core.jobs import run_job
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.training.regression import run_regression
 from avdd.models.serialization import save_model
-from avdd.training.regression import run_regression
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

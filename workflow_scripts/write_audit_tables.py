@@ -1,5 +1,5 @@
-from avdd.core.jobs import run_job
-from avdd.reporting.manuscript.tables import write_audit_tables
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.reporting.manuscript.tables import write_audit_tables
 
 with run_job(snakemake.log[0]):
     inputs = snakemake.input

@@ -1,5 +1,5 @@
-from avdd.core.jobs import run_job
-from avdd.reporting.manuscript.methods import MethodsPaths, write_methods
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.reporting.manuscript.methods import MethodsPaths, write_methods
 
 with run_job(snakemake.log[0]):
     inputs, output_paths = snakemake.input, MethodsPaths(*snakemake.output)

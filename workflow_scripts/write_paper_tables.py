@@ -1,5 +1,5 @@
-from avdd.core.jobs import run_job
-from avdd.reporting.paper_tables import write_paper_tables
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.reporting.paper_tables import write_paper_tables
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

@@ -1,5 +1,5 @@
-from avdd.core.jobs import run_job
-from avdd.reporting.html import write_report
+from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.reporting.html import write_report
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

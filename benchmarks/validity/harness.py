@@ -15,18 +15,18 @@ import soxr
 import yaml
 
 import avdd
+from avdd.audio.augmentation.channel_simulation import add_noise, apply_impulse_response
+from avdd.audio.augmentation.codecs import apply_codec
 from avdd.audio.base import AudioSignal, UnusableAudioError
-from avdd.audio.channel_simulation import add_noise, apply_impulse_response
-from avdd.audio.codecs import apply_codec
-from avdd.core.config import get_workflow_root
-from avdd.core.settings import CorpusSettings
-from avdd.corpora.base import read_corpus
-from avdd.datasets.dataset import select_rows
-from avdd.datasets.inspection import load_recording
+from avdd.experiment.config.loading import get_workflow_root
+from avdd.experiment.config.settings import CorpusSettings
+from avdd.experiment.corpora.base import read_corpus
+from avdd.experiment.datasets.dataset import select_rows
+from avdd.experiment.datasets.inspection import load_recording
+from avdd.experiment.studies.robustness.conditions import Condition
 from avdd.inference.prediction import FileFeatures, extract_features
 from avdd.inference.scoring import Prediction, decline, predict_visit
 from avdd.models.model import Model
-from avdd.studies.robustness.conditions import Condition
 
 AUDIO_TYPES = ("vowel_a", "phrase")
 _SAMPLE_RATE = 16_000

@@ -13,23 +13,23 @@ from sklearn.metrics import roc_auc_score
 
 import avdd
 from avdd.audio.base import UnusableAudioError
-from avdd.core.config import get_workflow_root, resolve_config
 from avdd.core.constants import COMBINED_WEIGHTS
-from avdd.core.keys import ExperimentKey
-from avdd.datasets.feature_store import read_features
-from avdd.evaluation.metrics import compute_metrics
+from avdd.experiment.config.keys import ExperimentKey
+from avdd.experiment.config.loading import get_workflow_root, resolve_config
+from avdd.experiment.datasets.feature_store import read_features
+from avdd.experiment.evaluation.metrics import compute_metrics
+from avdd.experiment.planning.job_inputs import JobInputs
+from avdd.experiment.planning.layout import Layout
+from avdd.experiment.studies.robustness.conditions import Condition
+from avdd.experiment.studies.robustness.decisions import compute_credit
+from avdd.experiment.training.cross_validation import train_fold
+from avdd.experiment.training.validators import get_speech_seconds
 from avdd.features.validation import split_validation_features
 from avdd.inference.input_validation import check_content
 from avdd.inference.prediction import FileFeatures
 from avdd.inference.scoring import NO_DECISION, RecordingFeatures, compute_score, load_input
+from avdd.inference.site_adaptation import SiteRecordings, SiteSample, adapt_to_site
 from avdd.models.model import Model
-from avdd.models.site_adaptation import SiteRecordings, SiteSample, adapt_to_site
-from avdd.orchestration.job_inputs import JobInputs
-from avdd.orchestration.layout import Layout
-from avdd.studies.robustness.conditions import Condition
-from avdd.studies.robustness.decisions import compute_credit
-from avdd.training.cross_validation import train_fold
-from avdd.training.validators import get_speech_seconds
 
 _CALIBRATION_COUNT = 20
 _DRAW_COUNT = 20

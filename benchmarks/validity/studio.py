@@ -7,8 +7,8 @@ import pandas as pd
 from harness import AUDIO_TYPES, Workspace, predict_results, print_row, sample_cases
 
 import avdd
+from avdd.experiment.studies.robustness.conditions import CONDITIONS, Condition
 from avdd.inference.scoring import NO_DECISION, load_input
-from avdd.studies.robustness.conditions import CONDITIONS, Condition
 
 SYSTEMS = ("paper", "acoustic")
 _MIN_DIAGNOSIS_COUNT = 20

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 from avdd.core.errors import AvddError
 
 if TYPE_CHECKING:
-    from avdd.assessment.runner import assess
+    from avdd.clinic.assessment.runner import assess
     from avdd.inference.prediction import predict
+    from avdd.inference.site_calibration import calibrate
     from avdd.models.estimator import VoiceClassifier
     from avdd.models.serialization import load_model
-    from avdd.training.site_calibration import calibrate
 
 # Imported on first use, so that `avdd --help` and the Snakefile load no heavy library.
 _MODULE_NAMES = {
     "VoiceClassifier": "avdd.models.estimator",
-    "assess": "avdd.assessment.runner",
-    "calibrate": "avdd.training.site_calibration",
+    "assess": "avdd.clinic.assessment.runner",
+    "calibrate": "avdd.inference.site_calibration",
     "load_model": "avdd.models.serialization",
     "predict": "avdd.inference.prediction",
 }

@@ -5,7 +5,7 @@ from support import get_clinic_config, synthesize_voice, write_audio, write_clin
 
 from avdd import cli
 from avdd.audio.artifacts import NOISE_SPECTRUM_COLUMNS, measure_artifacts
-from avdd.audio.channel_simulation import apply_filter
+from avdd.audio.augmentation.channel_simulation import apply_filter
 
 RATE = 16000
 

@@ -10,8 +10,8 @@ from avdd import AvddError
 from avdd.audio.bandwidth import resample_for_analysis, select_corpus_band_rate
 from avdd.audio.decode import FULL_RANGE, AudioSignal, load_audio
 from avdd.audio.duplicates import HASH_BITS, compute_spectral_hash, group_duplicates
-from avdd.audio.sources import FileSource
-from avdd.datasets.inspection import check_channel_setting
+from avdd.core.sources import FileSource
+from avdd.experiment.datasets.inspection import check_channel_setting
 
 SIGNAL = synthesize_voice(kind="phrase")
 

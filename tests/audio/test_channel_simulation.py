@@ -6,14 +6,14 @@ from scipy import signal as dsp
 from support import synthesize_voice
 
 from avdd.audio.artifacts import measure_artifacts
-from avdd.audio.channel_simulation import (
+from avdd.audio.augmentation.channel_simulation import (
     add_noise,
     apply_random_channel,
     apply_telephone_band,
     create_generator,
     synthesize_impulse_response,
 )
-from avdd.audio.codecs import apply_codec
+from avdd.audio.augmentation.codecs import apply_codec
 from avdd.audio.decode import UnusableAudioError
 from avdd.audio.voice_check import check_is_voice
 

@@ -22,8 +22,8 @@ from avdd.audio.bandwidth import resample_for_analysis
 from avdd.audio.base import FULL_RANGE, TimeRange, UnusableAudioError
 from avdd.audio.decode import load_audio, load_audio_with_codec
 from avdd.audio.quality import check_quality
-from avdd.audio.sources import FileSource, find_recordings, is_audio_file
 from avdd.core import limits
+from avdd.core.sources import FileSource, find_recordings, is_audio_file
 
 SIGNAL = synthesize_voice(kind="phrase")
 SUFFIXES = [

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import synthesize_voice
 
+from avdd.audio.augmentation.excerpts import CLEAN_COPY_INDEX, CODEC_COPY_INDEX, simulate_excerpt
 from avdd.audio.base import AudioSignal
-from avdd.audio.excerpts import CLEAN_COPY_INDEX, CODEC_COPY_INDEX, simulate_excerpt
 from avdd.audio.preprocessing import preprocess_signal
 
 RATE = 16000

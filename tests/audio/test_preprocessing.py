@@ -13,7 +13,7 @@ from avdd.audio.preprocessing import (
     find_speech_intervals,
     preprocess_signal,
 )
-from avdd.corpora.synthesis import Voice, synthesize_phrase, synthesize_vowel
+from avdd.experiment.corpora.synthesis import Voice, synthesize_phrase, synthesize_vowel
 from avdd.features.base import prepare_signal
 
 RATE = 16000

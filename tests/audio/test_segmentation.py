@@ -12,9 +12,9 @@ from avdd.audio.base import AudioSignal, UnusableAudioError
 from avdd.audio.decode import load_audio
 from avdd.audio.envelope import compute_spectral_envelope
 from avdd.audio.segmentation import extract_task, segment_session, split_session
-from avdd.audio.sources import FileSource
-from avdd.core.settings import CorpusSettings
-from avdd.corpora.base import read_corpus
+from avdd.core.sources import FileSource
+from avdd.experiment.config.settings import CorpusSettings
+from avdd.experiment.corpora.base import read_corpus
 
 SESSION, INTERVALS = synthesize_session()
 

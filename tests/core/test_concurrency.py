@@ -26,7 +26,7 @@ def test_the_memory_limit_is_the_lowest_of_the_cgroups(tmp_path, membership, fil
 def test_a_job_limits_blas_loaded_before_and_after_its_start(tmp_path):
     program = f"""
 import numpy, threadpoolctl
-from avdd.core.jobs import run_job
+from avdd.experiment.provenance.jobs import run_job
 with run_job({str(tmp_path / "job.log")!r}):
     import scipy.linalg
     print({{pool["num_threads"] for pool in threadpoolctl.threadpool_info()}})

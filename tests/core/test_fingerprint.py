@@ -8,25 +8,26 @@ from avdd.core.fingerprint import (
     hash_code,
     hash_values,
 )
-from avdd.core.registry import FEATURE_SETS
+from avdd.features.registry import FEATURE_SETS
 
 
 def test_every_form_of_import_is_found_and_text_is_not(tmp_path):
     (tmp_path / "script.py").write_text(
-        '"""from avdd.core.jobs import run_job"""\n'
+        '"""from avdd.experiment.provenance.jobs import run_job"""\n'
         "import avdd.core.io, numpy\n"
         "from avdd.core import limits\n"
-        "if TYPE_CHECKING:\n    from avdd.core.config import Config\n"
-        "def run():\n    try:\n        from avdd.core.keys import Shard\n"
+        "if TYPE_CHECKING:\n    from avdd.experiment.config.loading import Config\n"
+        "def run():\n    try:\n        from avdd.experiment.config.keys import Shard\n"
         "    finally:\n        pass\n"
     )
-    expected = {"avdd.core.io", "avdd.core", "avdd.core.limits", "avdd.core.keys"}
+    expected = {"avdd.core.io", "avdd.core", "avdd.core.limits", "avdd.experiment.config.keys"}
     assert set(find_imports(tmp_path / "script.py")) == expected
 
 
 def test_the_closure_is_transitive_and_includes_packages():
-    expected = {"avdd", "avdd.core", "avdd.core.errors", "avdd.core.constants", "avdd.core.keys"}
-    assert find_import_closure(["avdd.core.keys"]) == expected
+    expected = {"avdd", "avdd.core", "avdd.core.errors", "avdd.core.constants"}
+    expected |= {"avdd.experiment", "avdd.experiment.config", "avdd.experiment.config.keys"}
+    assert find_import_closure(["avdd.experiment.config.keys"]) == expected
 
 
 def test_every_modules_imports_agree_with_import_linters_graph():

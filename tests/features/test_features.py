@@ -15,10 +15,10 @@ from tiny_encoder import save_tiny_encoder
 
 from avdd import AvddError
 from avdd.core.concurrency import map_in_threads
-from avdd.core.registry import ENCODER_FEATURE_SETS, FEATURE_SETS
-from avdd.datasets import feature_store
-from avdd.datasets.feature_store import FeatureTable, read_features, write_features
+from avdd.experiment.datasets import feature_store
+from avdd.experiment.datasets.feature_store import FeatureTable, read_features, write_features
 from avdd.features.base import load_extractor
+from avdd.features.registry import ENCODER_FEATURE_SETS, FEATURE_SETS
 from avdd.features.spec import ExtractorOptions, FeatureSetSpec
 
 SIGNALS = [

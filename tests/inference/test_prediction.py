@@ -22,8 +22,8 @@ from support import (
 
 import avdd
 from avdd import cli
-from avdd.datasets.feature_store import read_features
-from avdd.datasets.partitions import read_partition
+from avdd.experiment.datasets.feature_store import read_features
+from avdd.experiment.datasets.partitions import read_partition
 
 STORED = ROOT / "tests/stored"
 

@@ -11,15 +11,15 @@ import yaml
 from support import ROOT, write_audio
 
 import avdd
+from avdd.audio.augmentation.channel_simulation import add_noise
 from avdd.audio.base import AudioSignal, UnusableAudioError
-from avdd.audio.channel_simulation import add_noise
 from avdd.audio.decode import load_audio
 from avdd.audio.segmentation import extract_task
-from avdd.audio.sources import FileSource
+from avdd.core.sources import FileSource
+from avdd.experiment.studies.robustness.conditions import CONDITIONS
 from avdd.features import encoder
 from avdd.inference.regression import load_severity_predictor
 from avdd.models.pretrained import SEVERITY_MODEL, SEVERITY_TARGETS, resolve_model_path
-from avdd.studies.robustness.conditions import CONDITIONS
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from avdd.audio.base import UnusableAudioError
+from avdd.experiment.training.validator_fitting import fit_feature_subspace
 from avdd.features.channel_descriptors import DESCRIPTOR_COUNT
 from avdd.inference.input_validation import check_features, find_declined_rows
 from avdd.models.linear import LinearScorer, Scaler
 from avdd.models.model import AudioTypeModel
-from avdd.models.validator_fitting import fit_feature_subspace
 
 COLUMN_COUNT, FACTOR_COUNT = 200, 30
 FACTORS = np.random.default_rng(0).normal(size=(FACTOR_COUNT, COLUMN_COUNT))

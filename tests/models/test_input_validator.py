@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from avdd.audio.base import UnusableAudioError
+from avdd.experiment.training.validator_fitting import ValidatorRows, fit_input_validator
 from avdd.features.channel_descriptors import (
     ARTICULATION_INDEX,
     CEPSTRAL_PEAK_INDEX,
@@ -12,7 +13,6 @@ from avdd.features.channel_descriptors import (
     LOG_F0_INDEX,
 )
 from avdd.inference.input_validation import check_descriptors
-from avdd.models.validator_fitting import ValidatorRows, fit_input_validator
 
 ROOM_COLUMNS, DISORDER_COLUMNS = slice(20, 30), slice(30, 40)
 LOWEST_HARMONIC_COLUMNS = np.flatnonzero(DESCRIPTOR_GROUPS == "low_frequency")[10:14]

@@ -14,10 +14,10 @@ from support import (
 )
 
 import avdd
+from avdd.audio.augmentation.channel_simulation import simulate_copy
 from avdd.audio.base import AudioSignal
-from avdd.audio.channel_simulation import simulate_copy
-from avdd.core.keys import ExperimentKey, TaskKey
-from avdd.datasets.loader import DatasetLoader
+from avdd.experiment.config.keys import ExperimentKey, TaskKey
+from avdd.experiment.datasets.loader import DatasetLoader
 
 pytestmark = pytest.mark.xdist_group("augmentation")
 CONFIG = QUICK_CONFIG | get_clinic_config() | {"augmentation": {"copies": 2}}

@@ -22,7 +22,7 @@ from support import (
 
 import avdd
 from avdd.core.constants import EXPERIMENT_COLUMNS
-from avdd.core.registry import STUDIES
+from avdd.experiment.config.registry import STUDIES
 
 MARKUP_DIAGNOSIS = "<img src=x onerror=alert(1)>$\\x$"
 needs_poppler = pytest.mark.skipif(not shutil.which("pdftohtml"), reason="poppler is not installed")

@@ -18,8 +18,8 @@ from support import (
 )
 
 from avdd import AvddError, cli
-from avdd.orchestration import slurm
-from avdd.orchestration.launcher import build_snakemake_arguments
+from avdd.experiment.planning import slurm
+from avdd.experiment.planning.launcher import build_snakemake_arguments
 
 
 @pytest.mark.parametrize("name", ["avdd", "encoder"])

@@ -25,20 +25,20 @@ from support import (
 import avdd
 from avdd.audio.decode import load_audio
 from avdd.audio.duplicates import compute_spectral_hash, group_duplicates
-from avdd.audio.sources import FileSource
 from avdd.core.constants import GENDERS, KEY_COLUMNS, SHARED_SPEAKERS_CAVEAT
-from avdd.core.keys import ExperimentKey, TaskKey
-from avdd.core.registry import BALANCING_METHODS
-from avdd.core.settings import CorpusSettings
-from avdd.corpora.base import read_corpus
-from avdd.corpora.readers.svd import read_visits
-from avdd.datasets.loader import DatasetLoader
-from avdd.datasets.partitions import extend_partition, read_partition
-from avdd.datasets.published import get_published_list_paths, read_published_lists
-from avdd.evaluation.metrics import PAPER_METRICS, average_over_folds, compute_metrics
-from avdd.evaluation.published_results import PUBLISHED_METRICS, PUBLISHED_TEST_SIZES
-from avdd.studies import base
-from avdd.training.fit import score_cases, train_system
+from avdd.core.sources import FileSource
+from avdd.experiment.config.keys import ExperimentKey, TaskKey
+from avdd.experiment.config.registry import BALANCING_METHODS
+from avdd.experiment.config.settings import CorpusSettings
+from avdd.experiment.corpora.base import read_corpus
+from avdd.experiment.corpora.readers.svd import read_visits
+from avdd.experiment.datasets.loader import DatasetLoader
+from avdd.experiment.datasets.partitions import extend_partition, read_partition
+from avdd.experiment.datasets.published import get_published_list_paths, read_published_lists
+from avdd.experiment.evaluation.metrics import PAPER_METRICS, average_over_folds, compute_metrics
+from avdd.experiment.evaluation.published_results import PUBLISHED_METRICS, PUBLISHED_TEST_SIZES
+from avdd.experiment.studies import base
+from avdd.experiment.training.fit import score_cases, train_system
 
 pytestmark = pytest.mark.xdist_group("real")
 CORPUS_DIRECTORIES = {"svd": "Saarbruecken", "avfad": "AVFAD"}

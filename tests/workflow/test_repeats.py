@@ -3,8 +3,8 @@ import pytest
 from support import QUICK_CONFIG, get_clinic_config, read_result, run_workflow, write_clinic_corpus
 
 from avdd.core.errors import AvddError
-from avdd.evaluation.aggregation import summarize_folds
-from avdd.evaluation.metrics import ALL_METRICS
+from avdd.experiment.evaluation.aggregation import summarize_folds
+from avdd.experiment.evaluation.metrics import ALL_METRICS
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ from avdd.audio.decoders.ffmpeg import decode_ffmpeg
 from avdd.audio.decoders.libsndfile import decode_libsndfile
 from avdd.audio.decoders.nsp import decode_nsp
 from avdd.audio.decoders.wfdb import decode_wfdb
-from avdd.audio.sources import FileSource
 from avdd.core.errors import AvddError
+from avdd.core.sources import FileSource
 
 CHANNELS_DIFFER = "channels differ"
 _UNUSED_CHANNEL_RMS = 1e-4

@@ -17,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     with exit_on_user_error():
         if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"]):
-            from avdd.orchestration.launcher import run_snakemake
+            from avdd.experiment.planning.launcher import run_snakemake
 
             run_snakemake(arguments[1:])
         options = _create_parser().parse_args(arguments)

@@ -45,8 +45,8 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 
 def _run_assessment(options: argparse.Namespace) -> None:
-    from avdd.assessment.runner import assess
-    from avdd.assessment.summary import format_summary
+    from avdd.clinic.assessment.runner import assess
+    from avdd.clinic.assessment.summary import format_summary
 
     measures = assess(
         options.files,

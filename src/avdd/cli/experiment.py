@@ -36,7 +36,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 
 def _write_default_config(options: argparse.Namespace) -> None:
-    from avdd.core.config import get_workflow_root
+    from avdd.experiment.config.loading import get_workflow_root
 
     if options.path.exists():
         raise AvddError(f"{options.path} already exists, and is left unchanged.")
@@ -49,9 +49,9 @@ def _write_default_config(options: argparse.Namespace) -> None:
 
 
 def _check_config(options: argparse.Namespace) -> None:
-    from avdd.core.config import get_workflow_root, read_config, resolve_config
-    from avdd.orchestration.layout import Layout
-    from avdd.orchestration.preflight import check_corpora
+    from avdd.experiment.config.loading import get_workflow_root, read_config, resolve_config
+    from avdd.experiment.planning.layout import Layout
+    from avdd.experiment.planning.preflight import check_corpora
 
     if not options.directory.is_dir():
         raise AvddError(f"{options.directory} is not a directory.")
@@ -66,7 +66,7 @@ def _check_config(options: argparse.Namespace) -> None:
 
 
 def _print_schema(_: argparse.Namespace) -> None:
-    from avdd.core.config import Config
+    from avdd.experiment.config.loading import Config
 
     schema = Config.model_json_schema()
     # A user's entry may override single keys of a default corpus.

@@ -88,7 +88,7 @@ def _run_prediction(options: argparse.Namespace) -> None:
 
 def _run_calibration(options: argparse.Namespace) -> None:
     from avdd.inference.formatting import describe_model
-    from avdd.training.site_calibration import calibrate
+    from avdd.inference.site_calibration import calibrate
 
     _use_plain_warnings()
     model = calibrate(

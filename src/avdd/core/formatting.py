@@ -3,13 +3,18 @@
 import math
 from collections.abc import Iterable
 
-from avdd.core.registry import BALANCING_METHODS
-
 _RATED_QUALITIES = (
     *("severity", "grade", "roughness", "breathiness", "asthenia", "strain", "pitch", "loudness"),
 )
 _DISPLAY_NAMES = {
-    **{name: entry.display_name for name, entry in BALANCING_METHODS.items()},
+    "none": "no balancing",
+    "smote": "SMOTE",
+    "borderline_smote": "Borderline-SMOTE",
+    "svm_smote": "SVM-SMOTE",
+    "adasyn": "ADASYN",
+    "smote_under": "SMOTE + under-sampling",
+    "class_weight": "class weights",
+    "age_weight": "age weights",
     "svd": "SVD",
     "avfad": "AVFAD",
     "voiced": "VOICED",

@@ -11,7 +11,7 @@ from avdd.audio.base import AudioSignal
 from avdd.audio.preprocessing import Preprocessing, add_dither, preprocess_signal
 from avdd.core.errors import AvddError
 from avdd.core.fingerprint import hash_implementation
-from avdd.core.registry import FEATURE_SETS, USER_FUNCTION
+from avdd.features.registry import FEATURE_SETS, USER_FUNCTION
 from avdd.features.spec import ExtractorOptions
 
 

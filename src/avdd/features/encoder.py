@@ -13,8 +13,7 @@ import numpy as np
 
 from avdd.core.constants import DEFAULT_ENCODER_LAYERS
 from avdd.core.errors import AvddError, format_root_cause
-from avdd.core.provenance import get_public_model_name
-from avdd.features.spec import ExtractorOptions
+from avdd.features.spec import ExtractorOptions, get_public_model_name
 
 if TYPE_CHECKING:
     from avdd.features.encoder_networks import Network

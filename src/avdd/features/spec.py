@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from avdd.audio.preprocessing import Preprocessing
@@ -92,3 +93,9 @@ class FeatureSetSpec:
             is_imported=stored["options"].get("imported", False),
         )
         return cls(stored["name"], options, stored["width"])
+
+
+def get_public_model_name(model: str) -> str:
+    """Return `model` if it is a Hugging Face name, or else only its directory's name."""
+    path = Path(model).expanduser()
+    return path.name if path.is_dir() or path.is_absolute() else model

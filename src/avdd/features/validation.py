@@ -5,9 +5,7 @@ No classifier reads it. Training fits each model's InputValidator to it.
 
 import numpy as np
 
-from avdd.audio.bandwidth import ANALYSIS_RATE, resample_for_analysis
-from avdd.audio.base import AudioSignal
-from avdd.audio.channel_simulation import (
+from avdd.audio.augmentation.channel_simulation import (
     Transform,
     add_noise,
     apply_microphone,
@@ -15,6 +13,8 @@ from avdd.audio.channel_simulation import (
     apply_room,
     create_generator,
 )
+from avdd.audio.bandwidth import ANALYSIS_RATE, resample_for_analysis
+from avdd.audio.base import AudioSignal
 from avdd.audio.preprocessing import STANDARD_PREPROCESSING, add_dither, preprocess_signal
 from avdd.features.base import prepare_signal
 from avdd.features.channel_descriptors import DESCRIPTOR_GROUPS, compute_channel_descriptors

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from avdd.audio.base import AudioSignal, UnusableAudioError
-from avdd.audio.sources import find_recordings
 from avdd.core.concurrency import get_core_count, map_in_threads
 from avdd.core.errors import AvddError, format_suggestion
 from avdd.core.io import PathLike
+from avdd.core.sources import find_recordings
 from avdd.inference.regression import predict_files
 from avdd.inference.scoring import (
     NO_DECISION,

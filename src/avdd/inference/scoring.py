@@ -13,8 +13,8 @@ from avdd.audio.decode import AudioSignal, UnusableAudioError, load_audio
 from avdd.audio.preprocessing import STANDARD_PREPROCESSING
 from avdd.audio.quality import check_quality
 from avdd.audio.segmentation import split_session
-from avdd.audio.sources import FileSource
 from avdd.core.constants import HEALTHY, PATHOLOGICAL, SESSION_TASKS
+from avdd.core.sources import FileSource
 from avdd.features.base import Extractor, extract_feature_vector, load_extractor, prepare_signal
 from avdd.features.channel_descriptors import compute_channel_descriptors
 from avdd.inference.input_validation import (

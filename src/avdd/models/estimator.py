@@ -10,10 +10,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from avdd.core.errors import format_suggestion
-from avdd.core.registry import BALANCING_METHODS, SYSTEMS
+from avdd.experiment.config.registry import BALANCING_METHODS, SYSTEMS
+from avdd.experiment.training.solvers import select_trainer_class
 from avdd.models.linear import LinearScorer
 from avdd.models.model import Scorer
-from avdd.models.solvers import select_trainer_class
 
 
 class VoiceClassifier(ClassifierMixin, BaseEstimator):

@@ -20,9 +20,9 @@ import numpy as np
 
 from avdd.core.errors import AvddError
 from avdd.core.io import PathLike, atomic_write
-from avdd.core.registry import FEATURE_SETS
 from avdd.core.user_code import check_trust, get_module_name
 from avdd.features.channel_descriptors import DESCRIPTOR_COUNT
+from avdd.features.registry import FEATURE_SETS
 from avdd.features.spec import FeatureSetSpec
 from avdd.models.feature_subspace import FeatureSubspace
 from avdd.models.input_validator import CopyContrast, InputValidator

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from avdd.audio.base import DecodedAudio, TimeRange, UnusableAudioError, check_size_limit
-from avdd.audio.sources import FileSource
 from avdd.core import limits
+from avdd.core.sources import FileSource
 
 # The sample width of each storage format whose name is not its width.
 _FORMAT_BITS = {"61": 16, "80": 8, "160": 16, "212": 12, "310": 10, "311": 10}

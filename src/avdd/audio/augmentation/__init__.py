@@ -1,0 +1,1 @@
+"""Simulated rooms, noise, microphones, codecs and excerpts."""

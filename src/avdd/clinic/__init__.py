@@ -1,0 +1,1 @@
+"""Screening, grading and monitoring of patients' voices."""

@@ -1,1 +1,0 @@
-"""Parsers of spreadsheets, their rows and their fields."""

@@ -1,0 +1,1 @@
+"""The cross-validation experiment that the Snakemake workflow runs."""

@@ -1,0 +1,1 @@
+"""The settings of an experiment, and the registries that they choose from."""

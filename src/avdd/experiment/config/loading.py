@@ -1,0 +1,208 @@
+"""Reading a user's config, merging it over the defaults, and validating it before any job runs."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import yaml
+from pydantic import AfterValidator, Field, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
+
+from avdd.core.constants import GENDERS, POOL_KIND
+from avdd.core.errors import AvddError, format_suggestion, raise_if_any
+from avdd.experiment.config.definitions import find_definition_problems
+from avdd.experiment.config.registry import BALANCING_METHODS, CORPUS_READERS, STUDIES, SYSTEMS
+from avdd.experiment.config.settings import (
+    AuditSettings,
+    CorpusSettings,
+    DiagnosisSettings,
+    FeatureSetDefinition,
+    Name,
+    Names,
+    OperatingPointSettings,
+    OptionalNames,
+    RobustnessSettings,
+    Settings,
+)
+
+
+class Config(RobustnessSettings, AuditSettings, OperatingPointSettings, DiagnosisSettings):
+    """Every setting: those of the stages, and those that shape the DAG."""
+
+    datasets: Names = ("demo",)
+    audio_types: Names = ("vowel_a", "phrase")
+    genders: Names = GENDERS
+    studies: OptionalNames = ("audit", "error_analysis", "operating_points")
+    targets: OptionalNames = ()
+    folds: int = Field(default=5, ge=2, le=50)
+    repeats: int = Field(default=1, ge=1, le=100)
+    partition: Literal["speaker", "published"] = "speaker"
+    published_lists: str | None = None
+    corpora: Mapping[Name, CorpusSettings] = {}
+    feature_sets: Mapping[Name, FeatureSetDefinition] = {}
+    max_excluded: float = Field(default=0.25, ge=0, le=1)
+    shard_size: int = Field(default=1500, ge=1)
+    cache_directory: Annotated[Path, AfterValidator(Path.expanduser)] = Path("results/cache")
+
+    @property
+    def table_feature_sets(self) -> list[str]:
+        """The entries of `feature_sets` that are read from a table, not extracted."""
+        return [name for name, definition in self.feature_sets.items() if definition.table]
+
+    @property
+    def corpora_in_use(self) -> dict[str, CorpusSettings]:
+        """The entries of `corpora` that `datasets` names, with each pool's members."""
+        names = (name for each in self.datasets for name in (each, *self.corpora[each].members))
+        return {name: self.corpora[name] for name in names}
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        first_lines: dict[str, int] = {}
+        for key, _ in node.value:
+            name, line = str(key.value), key.start_mark.line + 1
+            if name in first_lines:
+                raise yaml.YAMLError(
+                    f"the key '{name}' is on lines {first_lines[name]} and {line}. Keep one."
+                )
+            first_lines[name] = line
+        return node
+
+
+def get_workflow_root() -> Path:
+    """Return the directory of the Snakefile: inside the package once installed, else the clone."""
+    package = Path(__file__).parents[2]
+    return package / "workflow" if (package / "workflow").is_dir() else package.parents[1]
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """Return the unvalidated content of the YAML file at `path`, or raise AvddError."""
+    try:
+        content = yaml.load(path.read_bytes(), _UniqueKeyLoader) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise AvddError(f"{path} cannot be read as a config: {error}") from None
+    if not isinstance(content, dict):
+        raise AvddError(f"{path} must hold `key: value` lines, as config.yaml does.")
+    return content
+
+
+def resolve_config(overrides: Mapping[str, Any], workflow_root: Path) -> Config:
+    """Return config.yaml of `workflow_root` with `overrides` applied key by key.
+
+    Raises:
+        AvddError: With every invalid key and value.
+    """
+    merged = _merge_mappings(read_config(workflow_root / "config.yaml"), overrides)
+    try:
+        config = Config.model_validate(merged)
+    except ValidationError as error:
+        raise_if_any(list(dict.fromkeys(map(_format_error, error.errors()))))
+        raise
+    raise_if_any(list(_find_unknown_names(config)))
+    has_pool = any(config.corpora[name].kind == POOL_KIND for name in config.datasets)
+    if has_pool and "members" not in config.studies:
+        return config.model_copy(update={"studies": (*config.studies, "members")})
+    return config
+
+
+def _merge_mappings(base: Mapping[str, Any], overrides: Mapping[Any, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in overrides.items():
+        if isinstance(value, Mapping):
+            nested_base = merged.get(str(key))
+            value = _merge_mappings(nested_base if isinstance(nested_base, dict) else {}, value)
+        merged[str(key)] = value
+    return merged
+
+
+def _format_error(error: ErrorDetails) -> str:
+    keys = [key for key in error["loc"] if isinstance(key, str) and key != "[key]"]
+    location, value = ".".join(keys), error["input"]
+    match error["type"]:
+        case "extra_forbidden":
+            suggestion = format_suggestion(keys[-1], _get_valid_keys(keys[:-1]))
+            return f"config: unknown key '{location}'. {suggestion}"
+        case "literal_error":
+            choices = re.findall(r"'(.*?)'", error["ctx"]["expected"])
+            return _format_unknown_value(location, value, choices)
+        case "string_pattern_mismatch" if keys[-1] in ("function", "estimator"):
+            return f"config: {location}: '{value}' must be module:name, with no path and no .py."
+        case "string_pattern_mismatch":
+            return f"config: {location}: the name '{value}' may hold only letters, digits, _ and -."
+        case "missing":
+            return f"config: {location} is required."
+        case "tuple_type":
+            return f"config: {location}: {value!r} must be a list, such as [a, b]."
+        case "model_type" | "dict_type":
+            return f"config: {location}: {value!r} must be a mapping, such as {{key: value}}."
+    return f"config: {location}: {error['msg'].replace('Input', repr(value), 1)}."
+
+
+def _get_valid_keys(section_keys: list[str]) -> list[str]:
+    annotation: Any = Config
+    for key in section_keys:
+        if get_args(annotation):  # Mapping[name, section]
+            annotation = get_args(annotation)[1]
+        else:
+            annotation = _get_fields(annotation)[key].annotation
+    is_section = isinstance(annotation, type) and issubclass(annotation, Settings)
+    return list(_get_fields(annotation)) if is_section else []
+
+
+def _get_fields(section: type[Settings]) -> dict[str, FieldInfo]:
+    return {field.alias or name: field for name, field in section.model_fields.items()}
+
+
+def _find_unknown_names(config: Config) -> Iterator[str]:
+    if config.repeats > 1 and config.partition == "published":
+        yield "config: the published lists are one partition, so `repeats` must be 1 with them."
+    for key, valid_names in {
+        "datasets": list(config.corpora),
+        "genders": list(GENDERS),
+        "balancing": list(BALANCING_METHODS),
+        "systems": [*SYSTEMS, *config.system_definitions],
+        "studies": list(STUDIES),
+    }.items():
+        for name in getattr(config, key):
+            if name not in valid_names:
+                yield _format_unknown_value(key, name, valid_names)
+    yield from find_definition_problems(config.feature_sets, config.system_definitions)
+    for name, system in config.system_definitions.items():
+        has_table = set(system.feature_sets) & set(config.table_feature_sets)
+        if has_table and name in config.systems and config.augmentation.copies:
+            yield (
+                f"config: augmentation needs audio, and the system {name} reads features from a "
+                "table. Set `augmentation.copies` to 0, or run that system separately."
+            )
+    for name, corpus in config.corpora.items():
+        if corpus.kind == POOL_KIND:
+            yield from _find_pool_problems(name, config)
+        elif corpus.kind not in CORPUS_READERS:
+            kinds = [*CORPUS_READERS, POOL_KIND]
+            yield _format_unknown_value(f"corpora.{name}.kind", corpus.kind, kinds)
+        elif corpus.members:
+            yield f"config: corpora.{name} has `members`, which needs `kind: {POOL_KIND}`."
+        elif corpus.kind != "demo" and not corpus.path:
+            yield f"config: corpora.{name} needs a `path`."
+
+
+def _find_pool_problems(name: str, config: Config) -> Iterator[str]:
+    pool = config.corpora[name]
+    if len(pool.members) < 2:
+        yield f"config: corpora.{name} is a pool, so it needs two or more `members`."
+    for key in sorted(pool.model_fields_set - {"kind", "members", "selection", "exclude"}):
+        yield f"config: corpora.{name} is a pool; set `{key}` on its members instead."
+    for member in pool.members:
+        if member not in config.corpora:
+            yield _format_unknown_value(f"corpora.{name}.members", member, list(config.corpora))
+        elif config.corpora[member].kind == POOL_KIND:
+            yield f"config: corpora.{name}.members: {member} is a pool; list its members instead."
+
+
+def _format_unknown_value(location: str, value: object, valid_values: list[str]) -> str:
+    return f"config: {location}: unknown value '{value}'. {format_suggestion(value, valid_values)}"

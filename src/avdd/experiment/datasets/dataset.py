@@ -1,0 +1,151 @@
+"""The recordings and features behind one experiment."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from avdd.core.constants import (
+    COMBINED_WEIGHTS,
+    LABELS,
+    PATHOLOGICAL,
+    SHARED_SPEAKERS_CAVEAT,
+    SYNTHETIC_CAVEAT,
+    get_audio_type_weights,
+)
+from avdd.core.errors import InsufficientDataError
+from avdd.experiment.datasets.feature_store import FeatureTable
+
+type Mask = pd.Series | np.ndarray
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The rows of one dataset, audio type and gender.
+
+    A *case* is what gets one decision: a recording or, for `combined`, a whole visit.
+
+    Attributes:
+        rows: One row per recording, from `select_rows`, followed by any augmented copies.
+        features: For each audio type, one table per feature set.
+        validation_features: For each audio type, the table that input validators are fitted to.
+        other_sex_rows: For a single-sex model, the rows of the opposite sex's model.
+        repeat: The repeat of the cross-validation whose folds are in `rows.fold`.
+    """
+
+    name: str
+    audio_type: str
+    gender: str
+    rows: pd.DataFrame
+    features: Mapping[str, Sequence[FeatureTable]] = field(default_factory=dict)
+    validation_features: Mapping[str, FeatureTable] = field(default_factory=dict)
+    other_sex_rows: pd.DataFrame | None = None
+    repeat: int = 1
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        """One row per case, ordered by case index; a visit has its vowel's measures."""
+        cases = self.rows[self.rows.case >= 0].drop_duplicates("case").sort_values("case")
+        cases = cases.reset_index(drop=True)
+        return cases.assign(recording=cases.visit) if self.audio_type == "combined" else cases
+
+    @cached_property
+    def caveat(self) -> str:
+        """The value of the `caveat` column in this dataset's results."""
+        if (self.rows.kind == "demo").any():
+            return SYNTHETIC_CAVEAT
+        has_overlap = self.rows.drop_duplicates(["speaker", "fold"]).speaker.duplicated().any()
+        return SHARED_SPEAKERS_CAVEAT if has_overlap else ""
+
+    @property
+    def preprocessing(self) -> str:
+        """The `preprocessing` setting of the features; empty if avdd extracted none of them."""
+        options = [table.spec.options for tables in self.features.values() for table in tables]
+        if all(each.is_imported for each in options):
+            return ""
+        return "standard" if any(each.preprocessing for each in options) else "none"
+
+    @property
+    def key_columns(self) -> dict[str, str]:
+        """The columns that identify this dataset in a result table."""
+        return {"dataset": self.name, "audio_type": self.audio_type, "gender": self.gender}
+
+    @property
+    def folds(self) -> list[int]:
+        """The folds that hold a case, in order."""
+        return sorted(self.cases.fold.unique().tolist())
+
+    @property
+    def repeat_folds(self) -> np.ndarray:
+        """Each case's fold in every repeat: shape (repeats, len(cases)). Use it on repeat 1."""
+        return np.vstack([self.cases.fold, self.cases.filter(like="fold_repeat").to_numpy(int).T])
+
+    def select_repeat(self, repeat: int) -> Dataset:
+        """Return this dataset, as loaded, with the folds of `repeat`, counted from 1."""
+        if repeat == self.repeat:
+            return self
+        column, other_sex_rows = f"fold_repeat{repeat}", self.other_sex_rows
+        if other_sex_rows is not None:
+            other_sex_rows = other_sex_rows.assign(fold=other_sex_rows[column])
+        rows = self.rows.assign(fold=self.rows[column])
+        return replace(self, rows=rows, other_sex_rows=other_sex_rows, repeat=repeat)
+
+    def iter_audio_types(self, mask: Mask) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Yield each audio type with its rows under `mask`, of shape (len(rows),)."""
+        for audio_type in get_audio_type_weights(self.audio_type):
+            yield audio_type, self.rows[mask & (self.rows.audio_type == audio_type)]
+
+    def check_classes(self, training_rows: pd.DataFrame) -> None:
+        """Raise InsufficientDataError unless `training_rows` hold both labels."""
+        for label in sorted(set(LABELS) - set(training_rows.label.unique())):
+            raise InsufficientDataError(
+                f"{self.name} {self.audio_type}, gender '{self.gender}': one fold holds "
+                f"every usable {label} recording, so its training rows have none. Add speakers, "
+                "spread them in the partition file, or take that gender out of `genders`."
+            )
+
+    def get_feature_matrix(self, audio_type: str, rows: pd.DataFrame) -> np.ndarray:
+        """Return the features of `rows`, all of `audio_type`: (len(rows), sum of block widths)."""
+        blocks = [table.get_values(rows.recording.tolist()) for table in self.features[audio_type]]
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+    def get_block_widths(self, audio_type: str) -> list[int]:
+        """Return the column count of each feature set of `audio_type`."""
+        return [len(table.columns) for table in self.features[audio_type]]
+
+    def aggregate_scores(self, row_scores: np.ndarray) -> np.ndarray:
+        """Return shape (len(cases),) from `row_scores` of shape (len(rows),). NaN propagates."""
+        case = self.rows.case.to_numpy()
+        weighted_scores = row_scores * self.rows.case_weight.to_numpy()
+        return np.bincount(case[case >= 0], weighted_scores[case >= 0])
+
+
+def select_rows(
+    cohorts: Sequence[pd.DataFrame], gender: str, target: str | None = None
+) -> pd.DataFrame:
+    """Return the usable rows of the model for `gender`, from one cohort per audio type.
+
+    They are those with a value of `target` or, without one, those with a label.
+    The rows gain `fold`, `is_pathological`, `copy_index` (0 for a real recording), `case` (the
+    case index, or -1 for a row that is only trained on) and `case_weight` (the row's weight in
+    its case's score).
+    """
+    rows = pd.concat(cohorts) if len(cohorts) > 1 else cohorts[0]
+    rows = rows[rows[target].notna() if target else rows.label != ""]
+    rows = rows[(rows.reason == "") & (rows[f"fold_{gender}"] > 0)].reset_index(drop=True)
+    rows = rows.assign(
+        fold=rows[f"fold_{gender}"], is_pathological=rows.label == PATHOLOGICAL, copy_index=0
+    )
+    if len(cohorts) == 1:
+        return rows.assign(case=np.arange(len(rows)), case_weight=1.0)
+    # Published lists may put a speaker's phrases in other folds than the vowel, which comes first.
+    fold = rows.groupby("speaker").fold.transform("first")
+    is_complete = rows.groupby("visit").audio_type.transform("nunique") == len(cohorts)
+    take_counts = rows.groupby(["visit", "audio_type"]).visit.transform("size")
+    return rows.assign(
+        fold=fold,
+        case=pd.factorize(rows.visit.where(is_complete))[0],
+        case_weight=rows.audio_type.map(COMBINED_WEIGHTS) / take_counts,
+    )

@@ -1,0 +1,132 @@
+"""Decoding every recording of a task once, to measure it and to check that it is usable."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from avdd.audio.artifacts import ARTIFACT_COLUMNS, measure_artifacts
+from avdd.audio.bandwidth import estimate_effective_rate, select_corpus_band_rate
+from avdd.audio.decode import (
+    CHANNELS_DIFFER,
+    AudioSignal,
+    TimeRange,
+    UnusableAudioError,
+    load_audio_with_codec,
+)
+from avdd.audio.duplicates import compute_spectral_hash
+from avdd.audio.quality import check_quality, compute_loudness
+from avdd.audio.segmentation import extract_task
+from avdd.core.concurrency import map_in_processes, map_in_threads
+from avdd.core.errors import AvddError
+from avdd.core.fingerprint import hash_implementation, hash_values
+from avdd.core.sources import FileSource
+from avdd.experiment.config.keys import TaskKey
+from avdd.experiment.datasets.feature_cache import add_cached_rows, open_cache, read_cached_rows
+
+_MIN_PROCESS_POOL_ROWS = 1500  # the checks hold the GIL, but take only 2 ms per recording
+# `digest` hashes the decoded samples, so it is the same for a WAV and a FLAC of one take.
+_EMPTY_MEASURES = {
+    "digest": "",
+    "spectral_hash": "",
+    "codec": "",
+    "rate": 0,
+    "effective_rate": 0,
+    "duration": 0.0,
+    "loudness": 0.0,
+    **dict.fromkeys(ARTIFACT_COLUMNS, np.nan),
+}
+
+
+def inspect_audio(
+    listing: pd.DataFrame, task: TaskKey, cache_directory: Path, thread_count: int
+) -> pd.DataFrame:
+    """Return `listing` with each recording's measures, `band_rate`, and any `reason` to exclude it.
+
+    Args:
+        listing: One row per recording of `task`, with its file's signature.
+        task: Names the progress bar.
+        cache_directory: Holds the measures of unchanged files.
+        thread_count: The number of files to decode concurrently.
+    """
+    directory = open_cache(cache_directory) / "inspection" / hash_implementation(__name__)
+    rows = list(listing.itertuples(index=False))
+    keys = [f"{get_source_identifier(row)}/{hash_values(*row[2:])}" for row in rows]
+    stored_rows = read_cached_rows(directory, set(keys))
+    cached = {key: json.loads(text) for key, text in stored_rows.items()}
+    missing = {key: row for key, row in zip(keys, rows, strict=True) if key not in cached}
+    label = f"Checking {task.dataset}/{task.audio_type}"
+    map_rows = map_in_processes if len(missing) >= _MIN_PROCESS_POOL_ROWS else map_in_threads
+    results = map_rows(_measure_recording, [*missing.values()], thread_count, label)
+    cached |= dict(zip(missing, results, strict=True))
+    # A failure may be the network drive's, so it is not cached.
+    successes = [key for key in missing if not cached[key]["reason"]]
+    add_cached_rows(
+        directory, {key: np.array(json.dumps(cached[key]).encode()) for key in successes}
+    )
+    measures = pd.DataFrame([cached[key] for key in keys])
+    return _assign_band_rate(pd.concat([listing.reset_index(drop=True), measures], axis=1))
+
+
+def get_source_identifier(row: Any) -> str:
+    """Return a hash of the location and the signature of the file that `row` of a listing names."""
+    return hash_values(str(Path(row.path).absolute()), row.member, row.signature)
+
+
+def check_channel_setting(inspected: pd.DataFrame, dataset: str) -> None:
+    """Raise AvddError if `inspected` has files whose channels differ and `dataset` names none."""
+    ambiguous = inspected[inspected.reason == CHANNELS_DIFFER]
+    if len(ambiguous):
+        raise AvddError(
+            f"corpus {dataset}: the channels differ in {len(ambiguous):,} of its files, such as "
+            f"{ambiguous.path.iloc[0]}. One may be a laryngograph, so set "
+            f"corpora.{dataset}.channel to the microphone's: 0 for left, 1 for right."
+        )
+
+
+def load_recording(row: Any) -> AudioSignal:
+    """Decode the recording that `row` of a listing or cohort describes."""
+    return _load_recording_with_codec(row)[0]
+
+
+def _load_recording_with_codec(row: Any) -> tuple[AudioSignal, str]:
+    channel = None if row.channel < 0 else int(row.channel)
+    source, time_range = FileSource(row.path, row.member), TimeRange(row.start, row.end)
+    signal, codec = load_audio_with_codec(source, channel, time_range)
+    return extract_task(signal, row.segment) if row.segment else signal, codec
+
+
+def _measure_recording(row: Any) -> dict[str, Any]:
+    try:
+        if row.defect:
+            raise UnusableAudioError("known defect", row.defect)
+        signal, codec = _load_recording_with_codec(row)
+        check_quality(signal)
+    except UnusableAudioError as error:
+        return {**_EMPTY_MEASURES, "reason": error.reason, "detail": error.detail}
+    return {
+        "digest": f"{hashlib.sha256(signal.samples.data).hexdigest()[:32]}-{signal.sample_rate}",
+        "spectral_hash": compute_spectral_hash(signal),
+        "codec": codec,
+        "rate": signal.sample_rate,
+        "effective_rate": estimate_effective_rate(signal),
+        "duration": len(signal.samples) / signal.sample_rate,
+        "loudness": compute_loudness(signal),
+        **measure_artifacts(signal.samples, signal.sample_rate),
+        "reason": "",
+        "detail": "",
+    }
+
+
+def _assign_band_rate(inspected: pd.DataFrame) -> pd.DataFrame:
+    usable = inspected[inspected.reason == ""]
+    band_rate = select_corpus_band_rate(list(zip(usable.rate, usable.effective_rate, strict=True)))
+    narrow_index = usable.index[usable.effective_rate < band_rate]
+    inspected.loc[narrow_index, "reason"] = "too narrow"
+    inspected.loc[narrow_index, "detail"] = (
+        f"its bandwidth is below the corpus's {band_rate // 2:,} Hz"
+    )
+    return inspected.assign(band_rate=band_rate)

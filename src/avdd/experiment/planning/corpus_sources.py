@@ -1,0 +1,199 @@
+"""The corpora on disk behind a dataset: one, or the members of a pool."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from avdd.core.constants import POOL_KIND
+from avdd.core.errors import AvddError
+from avdd.core.formatting import format_count
+from avdd.experiment.config.loading import Config
+from avdd.experiment.config.registry import USER_CORPUS_KINDS
+from avdd.experiment.config.settings import CorpusSettings
+from avdd.experiment.corpora.base import read_corpus
+from avdd.experiment.corpora.manifest import Manifest
+from avdd.experiment.corpora.selection import get_exclusion_mask, get_selection_mask
+from avdd.experiment.datasets.partitions import (
+    DatasetPartition,
+    extend_partition,
+    get_partition_file_name,
+    match_similar_ids,
+    read_partition,
+)
+from avdd.experiment.planning.layout import Layout
+
+
+@dataclass(frozen=True)
+class CorpusSource:
+    """One corpus as its reader gives it, before any selection.
+
+    Attributes:
+        name: Its name in `corpora`.
+        lineage: `name`, then the names of the corpora that it is a part of, the whole one last.
+        settings: Without `select` and `exclude`.
+        manifest: Every recording, with the IDs that the corpus gives.
+        pool_member: `name` inside a pool, and otherwise empty.
+    """
+
+    name: str
+    lineage: tuple[str, ...]
+    settings: CorpusSettings
+    manifest: Manifest
+    pool_member: str = ""
+
+    @property
+    def id_prefix(self) -> str:
+        """What a pool puts before this corpus's speaker, visit and recording IDs."""
+        return self.pool_member and f"{self.pool_member}:"
+
+
+def read_sources(dataset: str, config: Config, layout: Layout) -> list[CorpusSource]:
+    """Read the corpus `dataset` of `config`, or each of its members if it is a pool."""
+    settings = config.corpora[dataset]
+    if settings.kind == POOL_KIND:
+        members = (read_sources(name, config, layout)[0] for name in settings.members)
+        return [replace(member, pool_member=member.name) for member in members]
+    lineage, settings = _find_lineage(dataset, config), settings.remove_selection()
+    if settings.kind == "demo":
+        settings = settings.model_copy(update={"path": layout.get_synthetic_directory(lineage[-1])})
+    return [
+        CorpusSource(dataset, lineage, settings, read_corpus(dataset, settings, config.targets))
+    ]
+
+
+def _find_lineage(name: str, config: Config) -> tuple[str, ...]:
+    settings = config.corpora[name]
+    if not settings.has_selection and not settings.exclude:
+        return (name,)
+    parents = [
+        other_name
+        for other_name, other in config.corpora.items()
+        if not other.has_selection and _get_reader_settings(other) == _get_reader_settings(settings)
+    ]
+    parent = min(parents, key=lambda each: bool(config.corpora[each].exclude), default=name)
+    if parent != name:
+        return (name, *_find_lineage(parent, config))
+    return (name, settings.kind) if _is_public(settings) else (name,)
+
+
+def _is_public(settings: CorpusSettings) -> bool:
+    """Return whether `settings` describe a corpus whose speaker IDs are the same at any path."""
+    return settings.kind not in ("demo", *USER_CORPUS_KINDS)
+
+
+def _get_reader_settings(settings: CorpusSettings) -> list[tuple[str, object]]:
+    path = str(Path(settings.path).expanduser().resolve())
+    return list(settings.remove_selection().model_copy(update={"path": path}))
+
+
+def build_dataset_rows(
+    dataset: str, sources: Sequence[CorpusSource], config: Config, notes: list[str]
+) -> pd.DataFrame:
+    """Return the recordings of `sources` that no `exclude` names, and add counts to `notes`.
+
+    The rows gain `dataset`, `kind`, `channel`, `pool_member` (empty outside a pool), `is_selected`
+    and `global_speaker`, which identifies a speaker across selections and pools of one corpus.
+    Unselected rows stay, since they decide the bandwidth and the duplicates.
+    """
+    tables = []
+    for source in sources:
+        corpus = source.settings.kind if _is_public(source.settings) else source.lineage[-1]
+        rows = source.manifest.recordings.assign(
+            global_speaker=f"{corpus}:" + source.manifest.recordings.speaker,
+            dataset=dataset,
+            kind=source.settings.kind,
+            channel=_get_channels(source),
+            pool_member=source.pool_member,
+            is_selected=True,
+        )
+        rows = _apply_selection(rows, source.name, config.corpora[source.name], notes)
+        if source.pool_member:
+            ids = {key: source.id_prefix + rows[key] for key in ("recording", "speaker", "visit")}
+            rows = rows.assign(**ids, site=source.name)
+        tables.append(rows)
+    if config.corpora[dataset].kind != POOL_KIND:
+        return tables[0]
+    rows = pd.concat(tables, ignore_index=True)
+    _check_disjoint(dataset, rows)
+    return _apply_selection(rows, dataset, config.corpora[dataset], notes)
+
+
+def _get_channels(source: CorpusSource) -> pd.Series:
+    """Return each recording's microphone channel, or -1 where a user's corpus names none."""
+    settings, channel = source.settings, source.settings.channel
+    if "channel" not in settings.model_fields_set and settings.kind not in USER_CORPUS_KINDS:
+        channel = 0
+    channels = source.manifest.recordings.visit.map(source.manifest.channels_by_visit)
+    return channels.fillna(-1 if channel is None else channel).astype(int)
+
+
+def _apply_selection(
+    rows: pd.DataFrame, name: str, settings: CorpusSettings, notes: list[str]
+) -> pd.DataFrame:
+    if not settings.has_selection and not settings.exclude:
+        return rows
+    is_selected = rows.is_selected & get_selection_mask(rows, settings.selection, name)
+    is_excluded = get_exclusion_mask(rows, settings.exclude, name)
+    if not is_selected.equals(rows.is_selected):
+        notes.append(
+            f"{name}: `select` keeps {is_selected.sum():,} of {rows.is_selected.sum():,} "
+            f"recordings, from {format_count(rows.speaker[is_selected].nunique(), 'speaker')}"
+        )
+    if excluded_count := int((is_excluded & is_selected).sum()):
+        notes.append(f"{name}: `exclude` removes {format_count(excluded_count, 'recording')}")
+    if not (is_selected & ~is_excluded).any():
+        raise AvddError(f"config: corpora.{name}: `select` and `exclude` leave no recording.")
+    return rows.assign(is_selected=is_selected)[~is_excluded]
+
+
+def _check_disjoint(pool: str, rows: pd.DataFrame) -> None:
+    """Raise AvddError if two members share a speaker, whom the prefixes would count as two."""
+    pairs = rows.loc[rows.is_selected, ["global_speaker", "pool_member"]].drop_duplicates()
+    for speaker in pairs.global_speaker[pairs.global_speaker.duplicated()]:
+        members = " and ".join(pairs.pool_member[pairs.global_speaker == speaker])
+        raise AvddError(
+            f"config: corpora.{pool}: the members {members} share speakers, such as "
+            f"{speaker.partition(':')[2]}. Use one `select` on their corpus instead."
+        )
+
+
+def build_repeated_partition(
+    sources: Sequence[CorpusSource], config: Config, layout: Layout
+) -> DatasetPartition:
+    """Return the folds of `sources` in each repeat: those of `config.seed`, of the next seed..."""
+    first, *later = partitions = [
+        build_partition(sources, config.folds, config.seed + index, layout)
+        for index in range(config.repeats)
+    ]
+    files = {path: folds for each in partitions for path, folds in each.files.items()}
+    return DatasetPartition(first.folds, files, [each.folds for each in later])
+
+
+def build_partition(
+    sources: Sequence[CorpusSource], fold_count: int, seed: int, layout: Layout
+) -> DatasetPartition:
+    """Return the folds of `sources`: each corpus's stored partition, extended to all its speakers.
+
+    A speaker is therefore in the same fold in a corpus, in its selections and in its pools, unless
+    a selection has a partition file under its own name.
+    """
+    partition = DatasetPartition({}, {})
+    for source in sources:
+        rows = source.manifest.recordings
+        paths = [
+            Path("partitions", get_partition_file_name(name, fold_count, seed))
+            for name in source.lineage
+        ]
+        path = next(filter(Path.exists, paths), paths[-1])
+        # A public corpus under its own name starts from the shipped partition.
+        is_shipped = source.lineage[-1] == source.settings.kind and not path.exists()
+        stored_path = layout.workflow_root / path if is_shipped else path
+        stored = read_partition(stored_path, fold_count) if stored_path.exists() else {}
+        stored = match_similar_ids(
+            stored, rows.speaker, stored_path, source.name, source.settings.similar_ids
+        )
+        folds = partition.files[path] = extend_partition(stored, rows, fold_count, seed)
+        partition.folds.update({source.id_prefix + name: fold for name, fold in folds.items()})
+    return partition

@@ -1,0 +1,62 @@
+"""What the DAG must know of the user's feature sets and systems."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from avdd.core.errors import AvddError
+from avdd.core.sources import FileSource
+from avdd.core.user_code import hash_user_code
+from avdd.experiment.config.loading import Config
+from avdd.experiment.config.settings import SystemDefinition
+
+# Every job of a system or a feature set asks for the same digest.
+get_code_digest = cache(hash_user_code)
+
+
+def match_any(names: Iterable[str], excluded: Collection[str] = ()) -> str:
+    """Return a wildcard constraint for `names` without `excluded`, which may leave none."""
+    return "|".join(name for name in names if name not in excluded) or "(?!)"
+
+
+def get_file_signature(path: Path) -> str:
+    """Return text that changes when the file at `path` is replaced, even by an older one."""
+    return FileSource(str(path)).get_signature()
+
+
+def get_estimator_digests(config: Config, systems: Iterable[str]) -> list[object]:
+    """Return the digest of each user's estimator among `systems`."""
+    definitions = (config.system_definitions.get(name) for name in systems)
+    return [get_code_digest(each.estimator) for each in definitions if each and each.estimator]
+
+
+def find_own_method_problems(config: Config, feature_sets: Iterable[str]) -> Iterator[str]:
+    """Yield what would stop a job of the user's systems, so that it shows before extraction."""
+    for name in config.systems:
+        system = config.get_system(name)
+        if isinstance(system, SystemDefinition):
+            try:
+                _check_system(system, config)
+            except AvddError as error:
+                yield f"config: system_definitions.{name}: {error}"
+    for name in feature_sets:
+        if feature_set := config.feature_sets.get(name):
+            try:
+                _check_file(feature_set.table)
+                if feature_set.function:
+                    hash_user_code(feature_set.function)
+            except AvddError as error:
+                yield f"config: feature_sets.{name}: {error}"
+
+
+def _check_system(system: SystemDefinition, config: Config) -> None:
+    _check_file(system.predictions)
+    if system.estimator:
+        from avdd.experiment.training.user_estimators import check_definition
+
+        check_definition(system, config)
+
+
+def _check_file(path: Path | None) -> None:
+    if path and not path.is_file():
+        raise AvddError(f"there is no file {path}.")

@@ -1,0 +1,1 @@
+"""How each output was made, who owns it, and whether it is stale."""

@@ -1,0 +1,84 @@
+"""The self-contained HTML report. Users share it, so it holds no speaker ID and no path."""
+
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from avdd.core.constants import SHARED_SPEAKERS_CAVEAT
+from avdd.core.io import read_csv, write_text
+from avdd.experiment.reporting.corpus_summary import summarize_corpora, summarize_exclusions
+from avdd.experiment.reporting.headlines import format_fold_notes, format_headlines
+from avdd.experiment.reporting.paper_tables import build_paper_tables
+
+
+def write_report(
+    cohort_paths: Sequence[str],
+    folds_path: str | None,
+    summary_path: str | None,
+    methods_path: str,
+    section_paths: Sequence[str],
+    image_paths: Mapping[str, str],
+    notes: Sequence[str],
+    kinds: Mapping[str, str],
+    config_yaml: str,
+    output_path: str,
+) -> None:
+    """Write report.html.
+
+    Args:
+        cohort_paths: The cohort file of each dataset and audio type.
+        folds_path: tables/folds.csv; None, like `summary_path`, if the run has only regression.
+        summary_path: tables/summary.csv.
+        methods_path: The methods paragraph, as plain text.
+        section_paths: The JSON file of each study.
+        image_paths: The PNG files, by figure name.
+        notes: The plan's notes.
+        kinds: The corpus kind of each dataset.
+        config_yaml: The settings, without paths.
+        output_path: The file to write.
+    """
+    cohorts = pd.concat(map(pd.read_parquet, cohort_paths))
+    studies = [json.loads(Path(path).read_bytes()) for path in section_paths]
+    audit = next((study for study in studies if study["name"] == "audit"), None)
+    caveats, headlines, tables = set(), [], []
+    if folds_path and summary_path:
+        summary = read_csv(summary_path)
+        caveats, headlines = set(summary.caveat), format_headlines(summary)
+        if audit:
+            headlines = [*audit["findings"], *(f"{note}." for note in format_fold_notes(summary))]
+        tables = list(build_paper_tables(read_csv(folds_path), summary, kinds).values())
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("avdd.experiment", "reporting"),
+        autoescape=True,
+        trim_blocks=True,
+    )
+    page = environment.get_template("page.html").render(
+        datasets=list(cohorts.dataset.unique()),
+        has_synthetic_voices=(cohorts.kind == "demo").any(),
+        has_shared_speakers=SHARED_SPEAKERS_CAVEAT in caveats,
+        has_audit=audit is not None,
+        headlines=headlines,
+        corpora=summarize_corpora(cohorts),
+        exclusions=summarize_exclusions(cohorts),
+        notes=notes,
+        tables=tables,
+        studies=studies,
+        images={
+            name: base64.b64encode(Path(path).read_bytes()).decode()
+            for name, path in image_paths.items()
+        },
+        image_widths={name: _read_png_width(path) for name, path in image_paths.items()},
+        methods=Path(methods_path).read_text(encoding="utf-8"),
+        config=config_yaml,
+    )
+    write_text(page, output_path)
+
+
+def _read_png_width(path: str) -> int:
+    with Path(path).open("rb") as file:
+        # The signature and the IHDR chunk's length and type take 16 bytes; the width follows.
+        return int.from_bytes(file.read(20)[16:])

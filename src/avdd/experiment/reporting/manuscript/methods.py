@@ -1,0 +1,253 @@
+"""A methods paragraph, generated from a run. It holds no speaker ID and no path."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from avdd.core.constants import COMBINED_WEIGHTS, SHARED_SPEAKERS_CAVEAT
+from avdd.core.formatting import format_count, format_list, format_title, get_display_name
+from avdd.core.io import read_csv, write_text
+from avdd.experiment.config.loading import Config
+from avdd.experiment.config.redaction import get_versions
+from avdd.experiment.config.registry import SYSTEMS, WEIGHTS_ONLY, System
+from avdd.experiment.config.settings import SystemDefinition
+from avdd.experiment.evaluation.bootstrap import get_design_effect
+from avdd.experiment.evaluation.regression_baselines import REFERENCE_NAMES
+from avdd.experiment.reporting.headlines import format_fold_notes
+from avdd.experiment.reporting.latex import format_latex
+from avdd.experiment.reporting.manuscript import citations
+from avdd.experiment.reporting.manuscript.citations import cite
+from avdd.experiment.reporting.manuscript.recordings import describe_audio, describe_dataset
+from avdd.experiment.reporting.manuscript.tables import build_demographics_table
+from avdd.features.spec import get_public_model_name
+from avdd.models.regression import INTERVAL_COVERAGE
+
+_FEATURE_DESCRIPTIONS = {
+    "compare": f"the 6,373 ComParE functionals of openSMILE{cite('weninger2013', 'eyben2010')}",
+    "egemaps": f"the 88 eGeMAPS v02 functionals of openSMILE{cite('eyben2016', 'eyben2010')}",
+    "spectral": "statistics of the log-mel spectrum, the cepstral peak and the energy below F0",
+    "clinical": f"Praat's measures of F0, jitter, shimmer, HNR and CPPS{cite('jadoul2018')}",
+}
+_ENCODER_CITATIONS = {"wav2vec2": "baevski2020", "whisper": "radford2022"}
+_BALANCING_CITATIONS = {
+    "smote": ["chawla2002"],
+    "smote_under": ["chawla2002"],
+    "borderline_smote": ["han2005"],
+    "svm_smote": ["nguyen2011"],
+    "adasyn": ["he2008"],
+}
+_TOOL_CITATIONS = {
+    "avdd": ["avdd"],
+    "scikit-learn": ["pedregosa2011"],
+    "imbalanced-learn": ["lemaitre2017"],
+}
+_GENDER_NAMES = {"male": "male speakers", "female": "female speakers", "both": "both together"}
+# These use a published feature set and classifier as they are; the others were designed on SVD.
+_PUBLISHED_SYSTEMS = ("paper", "egemaps")
+
+
+class MethodsPaths(NamedTuple):
+    """The outputs of `write_methods`."""
+
+    latex: str
+    text: str
+    bibliography: str
+    demographics: str
+
+
+def write_methods(
+    config: Config,
+    cohort_paths: Sequence[str],
+    summary_path: str | None,
+    regression_path: str | None,
+    output_paths: MethodsPaths,
+) -> None:
+    """Write the methods paragraph of the run of `config`, its bibliography and its demographics.
+
+    Args:
+        config: The run's settings.
+        cohort_paths: The cohort file of each dataset and audio type.
+        summary_path: tables/summary.csv; None if the run trains no detector.
+        regression_path: tables/regression.csv; None if the run has no `targets`.
+        output_paths: The files to write.
+    """
+    cohorts = pd.concat(map(pd.read_parquet, cohort_paths), ignore_index=True)
+    sentences: list[str] = []
+    for name, rows in cohorts.groupby("dataset", sort=False):
+        sentences += describe_dataset(str(name), config, rows)
+    if config.trained_systems:
+        sentences.append(describe_audio(config, cohorts))
+    if summary_path:
+        sentences += _describe_systems(config)
+        sentences += _describe_evaluation(config, read_csv(summary_path))
+    if regression_path:
+        sentences += _describe_regression(config, read_csv(regression_path), bool(summary_path))
+    text = " ".join([*sentences, _describe_software()])
+    write_text(citations.format_cited_latex(text), output_paths.latex)
+    write_text(citations.remove_citations(text) + "\n", output_paths.text)
+    write_text(citations.format_bibliography(text), output_paths.bibliography)
+    demographics = format_latex(build_demographics_table(cohorts), "demographics")
+    write_text(demographics, output_paths.demographics)
+
+
+def _describe_software() -> str:
+    versions = (
+        f"{name.replace('python', 'Python')} {version}{cite(*_TOOL_CITATIONS.get(name, []))}"
+        for name, version in get_versions().items()
+    )
+    return f"The software was {format_list(versions)}."
+
+
+def _describe_systems(config: Config) -> Iterator[str]:
+    designed = []
+    for name in config.systems:
+        system, subject = config.get_system(name), f"The {get_display_name(name)} system"
+        if isinstance(system, SystemDefinition) and system.predictions:
+            yield (
+                f"{subject} was scored outside avdd on the same folds, with a decision threshold "
+                f"of {system.threshold:g}."
+            )
+            continue
+        features = _list_features(name, config)
+        yield f"{subject} applied {_describe_classifier(system)} to these features: {features}."
+        if name == "paper":
+            yield f"Ribas et al.{cite('ribas2023')} published that system."
+        if name in SYSTEMS and name not in _PUBLISHED_SYSTEMS:
+            designed.append(get_display_name(name))
+    if designed:
+        subject = "system was" if len(designed) == 1 else "systems were"
+        yield (
+            f"The {format_list(designed)} {subject} designed on SVD, so results on that corpus "
+            "may be optimistic."
+        )
+    if config.trained_systems:
+        yield from _describe_training(config)
+
+
+def _list_features(system: str, config: Config) -> str:
+    names = config.get_system(system).feature_sets
+    return "; ".join(_describe_features(name, config) for name in names)
+
+
+def _describe_features(name: str, config: Config) -> str:
+    if definition := config.feature_sets.get(name):
+        source = (
+            f"computed by {definition.function}" if definition.function else "read from a table"
+        )
+        return f"the set {name}, {source}"
+    if (encoder := config.get_encoder(name)) is None:
+        return _FEATURE_DESCRIPTIONS.get(name, f"the set {name}")
+    model = get_public_model_name(encoder.model)
+    keys = [key for family, key in _ENCODER_CITATIONS.items() if family in model.lower()]
+    layers = format_list(map(str, encoder.layers))
+    return (
+        f"the mean and standard deviation over time of the frozen encoder {model}{cite(*keys)} at "
+        f"depth {layers}, where 0 is its last convolution"
+    )
+
+
+def _describe_classifier(system: System | SystemDefinition) -> str:
+    if isinstance(system, SystemDefinition):
+        values = [f"{key} = {value}" for key, value in system.parameters.items()]
+        values += [
+            f"{key} selected from {', '.join(map(str, candidates))} by cross-validation inside "
+            "each training fold"
+            for key, candidates in system.search.items()
+        ]
+        return f"{system.estimator} ({'; '.join(values) or 'default parameters'})"
+    if system.learner == "svm":
+        return (
+            f"a linear support vector machine (C = {system.strength:g}, with the kernel divided by "
+            "the number of features and by their variance)"
+        )
+    clipping = f", z-scores clipped to ±{system.z_limit:g}" if system.z_limit else ""
+    penalty = f"penalty {1 / system.strength:g} times the mean squared row norm"
+    return f"a ridge classifier ({penalty}, feature sets weighted equally{clipping})"
+
+
+def _describe_augmentation(config: Config, systems: Iterable[str]) -> Iterator[str]:
+    channel = "through a simulated room, noise, microphone response and codec"
+    if seconds := config.augmentation.excerpt_seconds:
+        channel = f"as a random excerpt with about {seconds:g} s of speech, mostly {channel}"
+    for system in systems:
+        if copy_count := config.get_copy_count(system):
+            yield (
+                f"For the {system} system, each training recording was added "
+                f"{format_count(copy_count, 'more time')} {channel}; no such copy was tested on."
+            )
+
+
+def _describe_training(config: Config) -> Iterator[str]:
+    yield from _describe_augmentation(config, config.trained_systems)
+    yield "Features were standardised on the training folds, and clipped to their range there."
+    methods = format_list(
+        get_display_name(name) + cite(*_BALANCING_CITATIONS.get(name, []))
+        for name in config.balancing
+    )
+    has_sampler = any(name not in WEIGHTS_ONLY for name in config.balancing)
+    neighbours = f" (k = {config.smote.neighbours} for over-sampling)" * has_sampler
+    yield f"We trained with {methods}{neighbours}; test folds were never balanced."
+
+
+def _describe_evaluation(config: Config, summary: pd.DataFrame) -> Iterator[str]:
+    if "combined" in set(summary.audio_type):
+        weights = (
+            f"{w:g} for the {get_display_name(name)}" for name, w in COMBINED_WEIGHTS.items()
+        )
+        yield f"A visit's combined score had the fixed weights {format_list(weights)}."
+    design = "speaker-disjoint folds, stratified by class and sex"
+    if config.partition == "published":
+        design = f"the folds of Ribas et al.{cite('ribas2023')} where they exist, and else {design}"
+    repeats = f", repeated on {config.repeats} partitions" * (config.repeats > 1)
+    yield f"We ran {config.folds}-fold cross-validation{repeats}, with {design}."
+    shared = summary[summary.caveat == SHARED_SPEAKERS_CAVEAT]
+    for dataset, audio_type in shared[["dataset", "audio_type"]].drop_duplicates().to_numpy():
+        yield f"The folds of {format_title(dataset, audio_type)} share speakers."
+    if set(summary.gender) != {"both"}:
+        groups = format_list(_GENDER_NAMES[gender] for gender in summary.gender.unique())
+        yield f"Models were trained and tested on {groups}."
+    yield (
+        "The primary metric was the unweighted average recall (UAR), the mean of sensitivity and "
+        "specificity, averaged over the test folds."
+    )
+    yield from (f"For {note}." for note in format_fold_notes(summary))
+    if "audit" in config.studies:
+        yield (
+            "Matched metrics weight both classes to the same distribution of sex and five-year age "
+            f"bands. Confidence intervals (95%) came from {config.bootstrap:,} Bayesian bootstrap "
+            "resamples of speakers with a Jeffreys prior. Their variance was multiplied by "
+            f"{get_design_effect(config.repeats):.3g} for the "
+            f"dependence between folds{cite('bengio2004')}, and increased by any excess variance "
+            "between the folds' models. Paired differences were tested by t-tests with that "
+            "variance and Holm's adjustment."
+        )
+
+
+def _describe_regression(
+    config: Config, metrics: pd.DataFrame, is_detecting: bool
+) -> Iterator[str]:
+    """Describe regression.csv's `metrics`, and the systems' features unless `is_detecting`."""
+    systems = [name for name in config.systems if name in set(metrics.system)]
+    targets = format_list(map(get_display_name, metrics.target.unique()))
+    names = f"the {format_list(map(get_display_name, systems))} system" + "s" * (len(systems) > 1)
+    yield f"We predicted {targets} by ridge regression on the features of {names}."
+    if not is_detecting:
+        for name in systems:
+            features = _list_features(name, config)
+            yield f"The {get_display_name(name)} system had these features: {features}."
+        yield from _describe_augmentation(config, systems)
+    yield (
+        "Each training fold selected the penalty and an identity or logit link by its "
+        "leave-one-speaker-out error, whose residuals also gave conformal "
+        f"{INTERVAL_COVERAGE:.0%} prediction intervals."
+    )
+    by_site = ", and leave-site-out" * ("leave_site_out" in set(metrics.evaluation))
+    baselines = format_list(
+        text for name, text in REFERENCE_NAMES.items() if name in set(metrics.system)
+    )
+    yield (
+        f"The regression was evaluated in {config.folds} cross-validation folds{by_site}, beside "
+        f"{baselines}. Its primary metric was the root-mean-square error (RMSE), pooled over the "
+        "test folds, with a 95% confidence interval from resampling speakers."
+    )

@@ -1,0 +1,151 @@
+"""Tables 1, 3, 4 and 5 in the paper's layout, with its own numbers beside result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from tabulate import tabulate
+
+from avdd.core.constants import EXPERIMENT_COLUMNS, SHARED_SPEAKERS_CAVEAT, SYNTHETIC_CAVEAT
+from avdd.core.formatting import format_percent, get_display_name
+from avdd.core.io import read_csv, write_csv, write_text
+from avdd.experiment.config.registry import WEIGHTS_ONLY
+from avdd.experiment.evaluation.metrics import PAPER_METRICS
+from avdd.experiment.evaluation.published_results import (
+    CITATION,
+    PUBLISHED_METRICS,
+    PUBLISHED_RECORDING_COUNTS,
+    PUBLISHED_TEST_SIZES,
+    SPEAKER_OVERLAP_TASKS,
+)
+from avdd.experiment.reporting.latex import format_latex
+from avdd.experiment.reporting.text_table import Caveats, Cells, TextTable, create_text_table
+
+_CAPTIONS = {
+    "test": "Table 3. Healthy against pathological on the test folds, in percent.",
+    "oracle": "Table 4. Oracle: each model scored on its own training rows, in percent. "
+    "This shows fit, not how well new speakers are classified.",
+    "oracle_resampled": "Table 5. Oracle after balancing, scored with the synthetic rows, in "
+    "percent. It cannot be compared with the oracle on the real training rows.",
+}
+
+
+def build_paper_tables(
+    folds: pd.DataFrame, summary: pd.DataFrame, kinds: Mapping[str, str]
+) -> dict[str, TextTable]:
+    """Return the tables by file stem, from folds.csv and summary.csv.
+
+    `kinds` gives each dataset's corpus kind, which selects the published results.
+    """
+    # Outside predictions have no oracle rows, and are under `none` whatever the config lists.
+    balancings = list(summary.balancing[summary.evaluation == "oracle"].unique())
+    baseline = ["none"] if "none" in balancings else balancings[:1]
+    resampling = [name for name in balancings if name not in WEIGHTS_ONLY] or balancings
+    joint = summary[summary.gender == "both"] if "both" in set(summary.gender) else summary
+    return {
+        "table1": build_fold_size_table(folds, kinds),
+        "table3": _build_metric_table(summary, "test", [*baseline, "none"], kinds),
+        "table4": _build_metric_table(joint, "oracle", baseline, kinds),
+        "table5": _build_metric_table(joint, "oracle_resampled", resampling, kinds),
+    }
+
+
+def build_fold_size_table(folds: pd.DataFrame, kinds: Mapping[str, str]) -> TextTable:
+    """Return Table 1 from `folds`, with the published sizes for the corpus `kinds`."""
+    cells: Cells = {}
+    caveats: Caveats = {}
+    rows: Any = (
+        folds[folds["repeat"] == 1].drop_duplicates([*EXPERIMENT_COLUMNS, "fold"]).itertuples()
+    )
+    for row in rows:
+        key = (get_display_name(row.audio_type), f"Fold {row.fold}")
+        row_cells = cells.setdefault(key, {})
+        row_cells[get_display_name(row.dataset), row.gender] = f"{row.n_train} / {row.n_test}"
+        if row.caveat:
+            caveats.setdefault(key, set()).add(f"{get_display_name(row.dataset)}: {row.caveat}")
+        sizes = PUBLISHED_TEST_SIZES.get((kinds[row.dataset], row.audio_type, row.gender))
+        if sizes and folds.fold.max() == len(sizes):
+            test_size = sizes[row.fold - 1]
+            row_cells[f"{get_display_name(row.dataset)} in the paper", row.gender] = (
+                f"{sum(sizes) - test_size} / {test_size}"
+            )
+    caption = "Table 1. Recordings in each fold, as training / test."
+    if folds["repeat"].max() > 1:
+        caption += " These are the folds of the first repeat."
+    return create_text_table(caption, ["Audio type", "Fold"], cells, caveats)
+
+
+def _build_metric_table(
+    summary: pd.DataFrame, evaluation: str, balancings: Sequence[str], kinds: Mapping[str, str]
+) -> TextTable:
+    cells: Cells = {}
+    caveats: Caveats = {}
+
+    def add_cells(
+        row: Any, source: str, values: Sequence[float], count: int, *remarks: str
+    ) -> None:
+        key, group = (
+            (get_display_name(row.dataset), row.gender, source),
+            get_display_name(row.audio_type),
+        )
+        row_cells = cells.setdefault(key, {})
+        for metric, value in zip(PAPER_METRICS, values, strict=True):
+            row_cells[group, "ACC" if metric == "acc" else get_display_name(metric)] = (
+                format_percent(value / 100, 2)
+            )
+        row_cells[group, "Recordings"] = str(count)
+        for caveat in filter(None, remarks):
+            text = caveat if caveat == SYNTHETIC_CAVEAT else f"{group}: {caveat}"
+            caveats.setdefault(key, set()).add(text)
+
+    selected = summary[(summary.evaluation == evaluation) & summary.balancing.isin(balancings)]
+    for _, rows in selected.groupby(["dataset", "gender"], sort=False):
+        for row in rows.to_dict("records"):
+            result = pd.Series(row)
+            source = f"{result.system} system, {get_display_name(result.balancing)}"
+            add_cells(
+                result,
+                source,
+                [100 * row[name] for name in PAPER_METRICS],
+                result.n,
+                result.caveat,
+                result.note,
+            )
+        for _, result in rows.drop_duplicates("audio_type").iterrows():
+            task = (kinds[result.dataset], result.audio_type)
+            if values := PUBLISHED_METRICS[evaluation].get((*task, result.gender)):
+                method = "borderline_smote" if evaluation == "oracle_resampled" else "none"
+                caveat = SHARED_SPEAKERS_CAVEAT if task in SPEAKER_OVERLAP_TASKS else ""
+                count = PUBLISHED_RECORDING_COUNTS[task][result.gender]
+                add_cells(result, f"{CITATION}, {get_display_name(method)}", values, count, caveat)
+    caption = _CAPTIONS[evaluation]
+    for name in summary.preprocessing.dropna().unique():
+        caption += f" Preprocessing: {name}." if name else ""
+    return create_text_table(caption, ["Dataset", "Gender", "Source"], cells, caveats)
+
+
+def format_markdown(table: TextTable) -> str:
+    """Return `table` as Markdown, below its caption."""
+    body = tabulate(table.flatten_columns(), "keys", "pipe", showindex=False, disable_numparse=True)
+    return f"{table.caption}\n\n{body}\n"
+
+
+def write_paper_tables(
+    folds_path: str,
+    summary_path: str,
+    kinds: Mapping[str, str],
+    output_paths: Mapping[tuple[str, str], str],
+) -> None:
+    """Write the tables to `output_paths`, which are keyed by table name and file format."""
+    tables = build_paper_tables(read_csv(folds_path), read_csv(summary_path), kinds)
+    for (name, file_format), path in output_paths.items():
+        table = tables[name]
+        if file_format == "csv":
+            write_csv(table.flatten_columns(), path)
+        elif file_format == "md":
+            write_text(format_markdown(table), path)
+        else:
+            # LaTeX numbers the tables itself.
+            unnumbered = replace(table, caption=table.caption.partition(". ")[2])
+            write_text(format_latex(unnumbered, name), path)

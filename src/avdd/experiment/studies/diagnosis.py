@@ -1,0 +1,177 @@
+"""Classification into healthy and diagnosis groups. The module implements `Study`."""
+
+import textwrap
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from avdd.core import limits
+from avdd.core.concurrency import reserve_memory
+from avdd.core.constants import HEALTHY
+from avdd.core.errors import InsufficientDataError
+from avdd.core.formatting import format_percent
+from avdd.experiment.config.settings import DiagnosisSettings
+from avdd.experiment.datasets.dataset import Dataset
+from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.evaluation.metrics import compute_fold_weights
+from avdd.experiment.reporting.figures import style
+from avdd.experiment.studies import base, display, taxonomy
+from avdd.experiment.studies.base import Row, StudyInputs, Tables
+from avdd.experiment.training.fit import balance_rows, create_trainer
+
+TITLE = "Diagnosis: classification by type of disorder"
+DESCRIPTION = (
+    "One-versus-one classifiers vote on every recording. A visit with several diagnoses counts "
+    "only if those that have a group all have the same one. Rare groups are excluded, and so are "
+    "labels that are not voice disorders or that the taxonomy does not classify."
+)
+
+
+class _FoldPrediction(NamedTuple):
+    # Shape (len(dataset.rows),): the class index of each test row, and NaN for the other rows.
+    classes: np.ndarray
+    added_count: int
+
+
+def compute_tables(inputs: StudyInputs[DiagnosisSettings]) -> Tables:
+    """Return `diagnosis`, with each group's recall, and `confusion`, with the counts."""
+    settings, recall_rows, confusion_rows = inputs.settings, [], []
+    for system in inputs.select_systems(settings.systems, linear_only=True):
+        for dataset in inputs.iter_datasets(system, include_combined=False):
+            name = f"{dataset.name} {dataset.audio_type}"
+            if not (dataset.cases.diagnosis[dataset.cases.is_pathological] != "").any():
+                inputs.notes.append(f"{name}: the corpus gives no diagnoses")
+                continue
+            groups, notes = taxonomy.assign_groups(dataset.cases, settings.diagnosis)
+            inputs.notes += [f"{name}: {note}" for note in notes]
+            classes = sorted(set(groups) - {""}, key=lambda group: (group != HEALTHY, group))
+            if len(set(classes) - {HEALTHY}) < 2:
+                inputs.notes.append(f"{name}: fewer than two diagnosis groups are large enough")
+                continue
+            y = pd.Index(classes).get_indexer(groups)
+            predict = partial(_predict_fold, dataset, y, system, settings)
+            folds = inputs.map_folds(dataset, predict, "Diagnosis").values()
+            bootstrap = SpeakerBootstrap(dataset.cases, settings.seed)
+            for balancing in settings.balancing if folds else []:
+                keys = base.get_key_columns(dataset, system=system, balancing=balancing)
+                predicted = base.merge_scores(fold[balancing].classes for fold in folds)
+                added = {"rows_added": np.mean([fold[balancing].added_count for fold in folds])}
+                rows = _iter_recall_rows(dataset, bootstrap, classes, y, predicted)
+                recall_rows += [keys | row | added for row in rows]
+                confusion_rows += [
+                    keys | {"group": true, "predicted": other, "n": (predicted[y == i] == j).sum()}
+                    for i, true in enumerate(classes)
+                    for j, other in enumerate(classes)
+                ]
+    return {
+        "diagnosis": base.create_table(recall_rows),
+        "confusion": base.create_table(confusion_rows),
+    }
+
+
+def _predict_fold(
+    dataset: Dataset, y: np.ndarray, system: str, settings: DiagnosisSettings, fold: int
+) -> dict[str, _FoldPrediction]:
+    """Return the predictions by balancing. `y` is each row's class index, or -1 if excluded."""
+    train_mask = (y >= 0) & (dataset.rows.fold != fold)
+    test_mask = (y >= 0) & (dataset.rows.fold == fold)
+    rows, predictions = dataset.rows[train_mask], {}
+    if len(set(y[train_mask])) < 2:
+        raise InsufficientDataError(f"the training rows of fold {fold} have fewer than two groups")
+    with reserve_memory(limits.estimate_fit_megabytes(2 * len(rows))):
+        trainer = create_trainer(dataset, dataset.audio_type, rows, settings.get_system(system))
+        z = trainer.scaler(dataset.get_feature_matrix(dataset.audio_type, dataset.rows[test_mask]))
+        for balancing in settings.balancing:
+            balanced = balance_rows(trainer, balancing, y[train_mask], rows, settings)
+            votes, margins = np.zeros((2, y.max() + 1, len(z)))
+            pairs = list(combinations(np.unique(balanced.y), 2))
+            solutions = [trainer.fit(balanced.select_class_pair(*pair)) for pair in pairs]
+            for (first, second), scorer in zip(
+                pairs, trainer.create_scorers(solutions), strict=True
+            ):
+                scores = z @ scorer.weights + scorer.intercept
+                votes[[first, second]] += [scores <= 0, scores > 0]
+                margins[[first, second]] += [-scores, scores]
+            predicted = np.full(len(y), np.nan)
+            # The margins are mapped to under half a vote, so they only break ties.
+            predicted[test_mask] = (votes + np.arctan(margins) / 4).argmax(axis=0)
+            predictions[balancing] = _FoldPrediction(predicted, balanced.added_count)
+    return predictions
+
+
+def _iter_recall_rows(
+    dataset: Dataset,
+    bootstrap: SpeakerBootstrap,
+    classes: list[str],
+    y: np.ndarray,
+    predicted: np.ndarray,
+) -> Iterator[Row]:
+    weights = compute_fold_weights(y, dataset.cases.fold.to_numpy())
+    recalls = [
+        bootstrap.compute_recall(predicted == y, weights * (y == index))
+        for index in range(len(classes))
+    ]
+    for index, (name, recall) in enumerate(zip(classes, recalls, strict=True)):
+        yield {
+            "group": name,
+            "n": int((y == index).sum()),
+            **summarize_replicates("recall", recall),
+            **summarize_replicates("uar", np.mean(recalls, axis=0)),
+            "chance": 1 / len(classes),
+        }
+
+
+def format_findings(tables: Tables) -> Iterator[str]:
+    """Yield a paragraph per experiment and system."""
+    for rows in base.group_by_experiment(tables["diagnosis"], "system"):
+        row = rows.iloc[0]
+        finding = (
+            f"{display.format_subject(row)}: over {rows.group.nunique()} groups, UAR is "
+            f"{display.format_estimate(row, 'uar')}, where chance is {format_percent(row.chance)}."
+        )
+        if len(other_uars := rows.uar[rows.balancing != row.balancing]):
+            bounds = dict.fromkeys(map(format_percent, (other_uars.min(), other_uars.max())))
+            finding += f" With other balancing, it is {' to '.join(bounds)}."
+        yield finding
+
+
+def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+    """Yield the table of each group's recall."""
+    yield display.create_display_table(
+        "Recall of each group, in percent (95% CI)",
+        tables["diagnosis"],
+        {
+            "Method": display.format_method,
+            "Group": lambda row: f"{row.group} ({row.n})",
+            "Recall": "recall",
+            "UAR": "uar",
+            "Chance": "chance",
+        },
+    )
+
+
+def plot_results(tables: Tables) -> Figure:
+    """Return the confusion matrices of the first two balancing methods."""
+    confusion = tables["confusion"]
+    confusion = confusion[confusion.balancing.isin(confusion.balancing.unique()[:2])]
+    matrices = base.group_by_experiment(confusion, "system", "balancing")
+    return style.plot_groups(matrices, _draw_confusion, (4.8, 4.0), display.format_method)
+
+
+def _draw_confusion(axes: Axes, rows: pd.DataFrame) -> None:
+    classes = [textwrap.shorten(name, 28, placeholder="…") for name in rows.group.unique()]
+    counts = rows.n.to_numpy().reshape(len(classes), -1)
+    percentages = 100 * counts / counts.sum(axis=1, keepdims=True)
+    axes.imshow(percentages, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    for (i, j), percentage in np.ndenumerate(percentages):
+        colour = "white" if percentage > 55 else style.BLACK
+        axes.text(j, i, f"{percentage:.0f}", ha="center", va="center", color=colour)
+    axes.set_xticks(range(len(classes)), classes, rotation=35, ha="right")
+    axes.set_yticks(range(len(classes)), classes)
+    axes.set(xlabel="Predicted group (% of the true group)", ylabel="True group")

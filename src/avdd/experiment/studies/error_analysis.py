@@ -1,0 +1,192 @@
+"""Confusion counts, calibration and persistent errors. The module implements `Study`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from avdd.core.constants import LABELS
+from avdd.core.formatting import format_percent
+from avdd.experiment.config.settings import FinalModelSettings
+from avdd.experiment.datasets.dataset import Dataset
+from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.evaluation.predictions import (
+    find_misclassified,
+    read_method_scores,
+    read_task_predictions,
+)
+from avdd.experiment.reporting.figures import panels, style
+from avdd.experiment.reporting.figures.panels import Panel
+from avdd.experiment.studies import base, display
+from avdd.experiment.studies.base import Row, StudyInputs, Tables
+from avdd.experiment.training.calibration import (
+    compute_calibration_error,
+    predict_held_out_probabilities,
+)
+
+TITLE = "Error analysis: confusion counts and calibration"
+DESCRIPTION = (
+    "Counts are pooled over the test folds, and averaged over repeats. Each fold's probabilities "
+    "come from a calibration on the other folds' scores, at the stated prevalence. A recording "
+    "that every model misclassifies may have a wrong label or a fault: tables/misclassified.csv "
+    "lists those, and tables/recordings.csv has every prediction."
+)
+# By true class, then predicted class.
+_OUTCOMES = ["true_negatives", "false_positives", "false_negatives", "true_positives"]
+_MIN_CASES_PER_BIN = 40
+_BIN_COUNT_RANGE = (2, 10)
+_RESAMPLE_COUNT = 1000
+
+
+def compute_tables(inputs: StudyInputs[FinalModelSettings]) -> Tables:
+    """Return `error_analysis`, with a row per method, and `calibration`, with a row per bin."""
+    count_rows, bin_rows, prevalence = [], [], inputs.settings.prevalence
+    for key in inputs.experiments:
+        dataset = inputs.loader.load_dataset(key)
+        is_pathological, folds = dataset.cases.is_pathological.to_numpy(), dataset.repeat_folds
+        bootstrap = SpeakerBootstrap(dataset.cases, inputs.settings.seed, _RESAMPLE_COUNT, folds)
+        persistent_errors = _count_persistent_errors(dataset, inputs.predictions_path)
+        method_scores = read_method_scores(inputs.predictions_path, dataset)
+        for (system, balancing), scores in method_scores.items():
+            keys = base.get_key_columns(dataset, system=system, balancing=balancing)
+            outcomes = np.bincount((2 * is_pathological + (scores > 0)).ravel(), minlength=4)
+            probabilities = [
+                predict_held_out_probabilities(is_pathological, *repeat, prevalence)
+                for repeat in zip(scores, folds, strict=True)
+            ]
+            errors = [
+                compute_calibration_error(is_pathological, p, prevalence) for p in probabilities
+            ]
+            count_rows.append(
+                {
+                    **keys,
+                    **dict(zip(_OUTCOMES, outcomes / len(scores), strict=True)),
+                    "calibration_error": np.mean(errors),
+                    "prevalence": prevalence,
+                    **persistent_errors,
+                }
+            )
+            bins = _iter_bins(bootstrap, is_pathological, np.array(probabilities), prevalence)
+            bin_rows += [keys | row for row in bins]
+    return {
+        "error_analysis": base.create_table(count_rows),
+        "calibration": base.create_table(bin_rows),
+    }
+
+
+def _count_persistent_errors(dataset: Dataset, predictions_path: str) -> Row:
+    predictions = read_task_predictions(predictions_path, dataset.name, dataset.audio_type)
+    cases = dataset.cases[dataset.cases.recording.isin(find_misclassified(predictions).recording)]
+    return {f"always_wrong_{label}": int((cases.label == label).sum()) for label in LABELS}
+
+
+def _iter_bins(
+    bootstrap: SpeakerBootstrap,
+    is_pathological: np.ndarray,
+    probabilities: np.ndarray,
+    prevalence: float,
+) -> Iterator[Row]:
+    """Yield equally filled bins of `probabilities` (repeats, n), weighted to `prevalence`."""
+    patient_share = is_pathological.mean()
+    weights = np.where(
+        is_pathological, prevalence / patient_share, (1 - prevalence) / (1 - patient_share)
+    )
+    bin_count = np.clip(len(is_pathological) // _MIN_CASES_PER_BIN, *_BIN_COUNT_RANGE)
+    edges = np.quantile(probabilities, np.arange(1, bin_count) / bin_count)
+    bins = np.digitize(probabilities, edges)
+    labels = np.broadcast_to(is_pathological, probabilities.shape)
+    for mask in (bins == index for index in np.unique(bins)):
+        yield {
+            "probability": np.average(probabilities, weights=weights * mask),
+            **summarize_replicates("observed", bootstrap.compute_recall(labels, weights * mask)),
+            "n": mask.sum() / len(mask),
+            "prevalence": prevalence,
+        }
+
+
+def format_findings(tables: Tables) -> Iterator[str]:
+    """Yield a paragraph per experiment, for the first system and balancing."""
+    for rows in base.group_by_experiment(base.select_main_rows(tables["error_analysis"])):
+        row = rows.iloc[0]
+        tn, fp, fn, tp = row[_OUTCOMES]
+        yield (
+            f"{display.format_subject(row)}: {fn:,.0f} of {fn + tp:,.0f} pathological recordings "
+            f"are false negatives, and {fp:,.0f} of {fp + tn:,.0f} healthy ones are false "
+            f"positives. The expected calibration error is {format_percent(row.calibration_error)} "
+            f"points. Misclassified by every model: {row.always_wrong_pathological:,} "
+            f"pathological and {row.always_wrong_healthy:,} healthy recordings."
+        )
+
+
+def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+    """Yield the table of confusion counts."""
+    yield display.create_display_table(
+        "Confusion counts, and expected calibration error in percentage points",
+        tables["error_analysis"],
+        {
+            "Method": display.format_method,
+            **{
+                name.replace("_", " ").capitalize(): partial(_format_count, column=name)
+                for name in _OUTCOMES
+            },
+            "Calibration error": "calibration_error",
+        },
+    )
+
+
+def _format_count(row: object, column: str) -> str:
+    return f"{getattr(row, column):,.1f}".removesuffix(".0")
+
+
+def iter_panels(tables: Tables) -> Iterator[Panel]:
+    """Yield, per experiment, the first method's confusion matrix and each system's calibration."""
+    counts, bins = (
+        base.group_by_experiment(base.select_main_rows(tables[name]))
+        for name in ("error_analysis", "calibration")
+    )
+    for count_rows, bin_rows in zip(counts, bins, strict=True):
+        yield Panel("confusion", count_rows, partial(_draw_confusion, row=count_rows.iloc[0]), 2.3)
+        yield Panel("calibration", bin_rows, partial(_draw_calibration, rows=bin_rows), 2.9)
+
+
+def plot_results(tables: Tables) -> Figure:
+    """Return the panels of `iter_panels` in one figure."""
+    return panels.combine_panels(list(iter_panels(tables)), (4.2, 3.1), "Bars are 95% CIs.")
+
+
+def _draw_confusion(axes: Axes, row: pd.Series) -> None:
+    counts = row[_OUTCOMES].to_numpy(float).reshape(2, 2)
+    percentages = 100 * counts / counts.sum(axis=1, keepdims=True)
+    axes.pcolormesh(percentages, cmap="Blues", vmin=0, vmax=100)
+    for (i, j), percentage in np.ndenumerate(percentages):
+        text = f"{_format_count(row, _OUTCOMES[2 * i + j])}\n({percentage:.0f}%)"
+        colour = "white" if percentage > 55 else style.BLACK
+        axes.text(j + 0.5, i + 0.5, text, ha="center", va="center", color=colour)
+    axes.set_xticks([0.5, 1.5], LABELS)
+    axes.set_yticks([0.5, 1.5], LABELS, rotation=90, va="center")
+    method = style.shorten_label(display.format_method(row), 30)
+    axes.set(xlabel=f"Predicted class ({method})", ylabel="True class", ylim=(2, 0))
+
+
+def _draw_calibration(axes: Axes, rows: pd.DataFrame) -> None:
+    axes.plot([0, 100], [0, 100], ":", color=style.GREY, label="perfect calibration")
+    for (colour, marker), curve in zip(
+        style.iter_series_styles(), panels.group_first_balancings(rows), strict=False
+    ):
+        axes.errorbar(
+            100 * curve.probability,
+            100 * curve.observed,
+            style.get_error_bars(curve, "observed"),
+            fmt=f"-{marker}",
+            color=colour,
+            ms=3.5,
+            lw=1,
+            elinewidth=0.6,
+            label=style.shorten_label(display.format_method(curve.iloc[0])),
+        )
+    axes.set_xlabel(f"Predicted probability (%), prevalence {100 * rows.prevalence.iloc[0]:g}%")
+    axes.set_ylabel("Observed pathological (%)")
+    axes.grid()

@@ -1,0 +1,102 @@
+"""The regression's findings, tables and figure, as a section of the report."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from avdd.core.constants import EXPERIMENT_COLUMNS
+from avdd.core.formatting import format_list, format_percent, format_scaled, get_display_name
+from avdd.core.io import read_csv, write_text
+from avdd.experiment.evaluation.regression_baselines import REFERENCE_NAMES
+from avdd.experiment.reporting.figures import style
+from avdd.experiment.studies.base import select_main_rows
+from avdd.experiment.studies.display import DisplayTable, create_display_table, format_experiment
+from avdd.experiment.studies.regression.figure import MAX_PLOTTED_REGRESSIONS, plot_regressions
+
+TITLE = "Regression: predicting numeric targets"
+DESCRIPTION = (
+    "Ridge regression on each system's feature sets. Its penalty, its link and its 90% prediction "
+    "interval come from the training speakers alone. Errors are in the target's units, pooled "
+    "over the test folds, with 95% CIs from resampling speakers. The baselines use no audio. "
+    "Leave-site-out estimates the error at a new site."
+)
+_EVALUATION_CAPTIONS = {"test": "Speaker folds", "leave_site_out": "Leave-site-out"}
+_GROUP_COLUMNS = [*EXPERIMENT_COLUMNS, "target"]
+
+
+def write_regression_section(
+    metrics_path: str, predictions_path: str, figure_paths: Sequence[str], section_path: str
+) -> None:
+    """Write the figure and the report's JSON file, from the two regression tables."""
+    metrics, predictions = read_csv(metrics_path), pd.read_parquet(predictions_path)
+    test_rows = select_main_rows(predictions[predictions.evaluation == "test"])
+    regressions = [rows for _, rows in test_rows.groupby([*_GROUP_COLUMNS, "system"], sort=False)]
+    style.save_figure(plot_regressions(regressions[:MAX_PLOTTED_REGRESSIONS]), figure_paths)
+    notes = []
+    if len(regressions) > MAX_PLOTTED_REGRESSIONS:
+        notes.append(
+            f"The figure shows the first {MAX_PLOTTED_REGRESSIONS} of {len(regressions)} "
+            "regressions, in the order of the config"
+        )
+    section = {
+        "name": "regression",
+        "title": TITLE,
+        "description": DESCRIPTION,
+        "has_results": True,
+        "notes": notes,
+        "findings": list(format_findings(select_main_rows(metrics))),
+        "tables": [asdict(table) for table in build_display_tables(metrics)],
+    }
+    write_text(json.dumps(section, indent=1), section_path)
+
+
+def format_findings(metrics: pd.DataFrame) -> Iterator[str]:
+    """Yield a paragraph for each experiment and target in `metrics`, rows of regression.csv."""
+    for _, rows in metrics.groupby(_GROUP_COLUMNS, sort=False):
+        by_key = {(row.system, row.evaluation): row for row in rows.itertuples()}
+        test_rows = [row for row in by_key.values() if row.evaluation == "test"]
+        sentences = []
+        for row in (row for row in test_rows if row.system not in REFERENCE_NAMES):
+            site_row = by_key.get((row.system, "leave_site_out"))
+            sentences.append(
+                f"The {row.system} system has an RMSE of {_format_metric(row, 'rmse')}"
+                + (f", and {_format_metric(site_row, 'rmse')} leave-site-out" if site_row else "")
+                + f". Its 90% intervals cover {format_percent(row.coverage)}%."
+            )
+        references = format_list(
+            f"{format_scaled(row.rmse, row.rmse)} for {REFERENCE_NAMES[row.system]}"
+            for row in test_rows
+            if row.system in REFERENCE_NAMES
+        )
+        subject = f"{format_experiment(test_rows[0])}, {get_display_name(test_rows[0].target)}"
+        yield f"{subject}: {' '.join(sentences)} For comparison, the RMSE is {references}."
+
+
+def build_display_tables(metrics: pd.DataFrame) -> Iterator[DisplayTable]:
+    """Yield one table for each evaluation in `metrics`, rows of regression.csv."""
+    for evaluation, rows in metrics.groupby("evaluation", sort=False):
+        yield create_display_table(
+            f"{_EVALUATION_CAPTIONS[str(evaluation)]}: errors and agreement, with 95% CIs",
+            rows,
+            {
+                "Target": lambda row: get_display_name(row.target),
+                "Predictor": lambda row: REFERENCE_NAMES.get(row.system, f"{row.system} system"),
+                "RMSE": lambda row: _format_metric(row, "rmse"),
+                "MAE": lambda row: _format_metric(row, "mae"),
+                "Pearson r": lambda row: _format_metric(row, "pearson_r", scale=1),
+                "CCC": lambda row: _format_metric(row, "ccc", scale=1),
+                "Coverage (%)": "coverage",
+            },
+        )
+
+
+def _format_metric(row: Any, name: str, scale: float | None = None) -> str:
+    values = [getattr(row, name + suffix) for suffix in ("", "_low", "_high")]
+    if math.isnan(values[0]):
+        return "–"
+    value, low, high = (format_scaled(each, scale or row.rmse) for each in values)
+    return f"{value} ({low} to {high})"

@@ -1,0 +1,139 @@
+"""One fold of one system: its models, its test predictions and its metrics."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from avdd.core.constants import HEALTHY, PATHOLOGICAL
+from avdd.experiment.config.keys import Split
+from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
+from avdd.experiment.datasets.dataset import Dataset
+from avdd.experiment.evaluation.metrics import compute_fold_metrics
+from avdd.experiment.training.balancing.base import BalancedRows
+from avdd.experiment.training.export import export_models
+from avdd.experiment.training.fit import TrainedSystem, score_cases, train_system
+from avdd.experiment.training.outside_predictions import read_outside_scores
+from avdd.models.model import Model
+
+
+class FoldResult(NamedTuple):
+    """One model per balancing, and the fold's rows of predictions.parquet and folds.csv."""
+
+    models: dict[str, Model]
+    predictions: pd.DataFrame
+    metrics: pd.DataFrame
+
+
+def train_split(
+    dataset: Dataset, system: str, split: Split, settings: TrainingSettings
+) -> FoldResult:
+    """Return `train_fold` on `split`. Repeat r equals a run whose seed is higher by r - 1."""
+    settings = settings.model_copy(update={"seed": (settings.seed + split.repeat - 1) % 2**32})
+    return train_fold(dataset.select_repeat(split.repeat), system, split.fold, settings)
+
+
+def train_fold(dataset: Dataset, system: str, fold: int, settings: TrainingSettings) -> FoldResult:
+    """Train `system` on the rows of `dataset` outside `fold`, and evaluate it on those inside."""
+    test_mask = dataset.rows.fold == fold
+    trained = train_system(dataset, ~test_mask, system, settings)
+    test_scores = score_cases(dataset, test_mask, trained)
+    return FoldResult(
+        export_models(dataset, ~test_mask, system, trained),
+        _build_predictions(dataset, system, fold, test_scores),
+        _build_metrics(dataset, system, fold, trained, test_scores),
+    )
+
+
+def evaluate_outside_split(
+    dataset: Dataset, system: str, split: Split, definition: SystemDefinition
+) -> FoldResult:
+    """Return the test results of `split` from the predictions of `definition`, under `none`."""
+    dataset, fold = dataset.select_repeat(split.repeat), split.fold
+    scores = read_outside_scores(dataset, system, definition)
+    test_mask = (dataset.cases.fold == fold).to_numpy()
+    evaluations = {"test": (dataset.cases.is_pathological.to_numpy()[test_mask], scores[test_mask])}
+    return FoldResult(
+        {},
+        _build_predictions(dataset, system, fold, {"none": scores}),
+        pd.DataFrame(_build_metric_rows(dataset, system, "none", fold, evaluations)),
+    )
+
+
+def _build_predictions(
+    dataset: Dataset, system: str, fold: int, test_scores: Mapping[str, np.ndarray]
+) -> pd.DataFrame:
+    cases = dataset.cases[dataset.cases.fold == fold]
+    score = np.concatenate([values[cases.index] for values in test_scores.values()])
+    case_columns = ("recording", "speaker", "label")
+    return pd.DataFrame(
+        {
+            **dataset.key_columns,
+            "system": system,
+            "balancing": np.repeat(list(test_scores), len(cases)),
+            "repeat": dataset.repeat,
+            "fold": fold,
+            **{name: np.tile(cases[name].to_numpy(str), len(test_scores)) for name in case_columns},
+            "predicted": np.where(score > 0, PATHOLOGICAL, HEALTHY),
+            "score": score,
+            "caveat": dataset.caveat,
+        }
+    )
+
+
+def _build_metrics(
+    dataset: Dataset,
+    system: str,
+    fold: int,
+    trained: Mapping[str, TrainedSystem],
+    test_scores: Mapping[str, np.ndarray],
+) -> pd.DataFrame:
+    is_pathological = dataset.cases.is_pathological.to_numpy()
+    test_mask = (dataset.cases.fold == fold).to_numpy()
+    rows = []
+    for balancing, result in trained.items():
+        training_scores = dataset.aggregate_scores(result.training_scores)[~test_mask]
+        evaluations = {
+            "test": (is_pathological[test_mask], test_scores[balancing][test_mask]),
+            "oracle": (is_pathological[~test_mask], training_scores),
+        }
+        # A synthetic vowel belongs to no visit, so a combined model has no resampled oracle.
+        if balanced := result.balanced_rows.get(dataset.audio_type):
+            row_scores = result.training_scores[dataset.rows.fold != fold]
+            resampled_scores = balanced.mixing_matrix @ row_scores
+            evaluations["oracle_resampled"] = (balanced.y == 1, resampled_scores)
+        all_balanced = result.balanced_rows.values()
+        rows += _build_metric_rows(dataset, system, balancing, fold, evaluations, all_balanced)
+    return pd.DataFrame(rows)
+
+
+def _build_metric_rows(
+    dataset: Dataset,
+    system: str,
+    balancing: str,
+    fold: int,
+    evaluations: Mapping[str, tuple[np.ndarray, np.ndarray]],
+    all_balanced: Collection[BalancedRows] = (),
+) -> list[dict[str, object]]:
+    """Return a row of folds.csv for the labels and scores of each of `evaluations`."""
+    test_count = int((dataset.cases.fold == fold).sum())
+    return [
+        {
+            **dataset.key_columns,
+            "system": system,
+            "balancing": balancing,
+            "evaluation": evaluation,
+            "repeat": dataset.repeat,
+            "fold": fold,
+            **compute_fold_metrics(labels, scores),
+            "n_train": len(dataset.cases) - test_count,
+            "n_test": test_count,
+            "rows_added": sum(each.added_count for each in all_balanced),
+            "rows_removed": sum(each.removed_count for each in all_balanced),
+            "note": "; ".join(dict.fromkeys(each.note for each in all_balanced if each.note)),
+            "preprocessing": dataset.preprocessing,
+            "caveat": dataset.caveat,
+        }
+        for evaluation, (labels, scores) in evaluations.items()
+    ]

@@ -1,0 +1,143 @@
+"""Training a system on some rows of a dataset under several balancings, and scoring others."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from avdd.core import limits
+from avdd.core.concurrency import reserve_memory
+from avdd.experiment.config.registry import System
+from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
+from avdd.experiment.datasets.dataset import Dataset, Mask
+from avdd.experiment.training.balancing.base import BalancedRows
+from avdd.experiment.training.gram import GramTrainer
+from avdd.experiment.training.solvers import select_trainer_class
+from avdd.experiment.training.trainer import Trainer
+from avdd.experiment.training.user_estimators import fit_estimators
+from avdd.models.linear import Scaler
+from avdd.models.model import Scorer
+
+
+@dataclass
+class TrainedSystem:
+    """A system under one balancing method. The mappings are by audio type."""
+
+    # Shape (len(dataset.rows),): each training row's score, and NaN for the other rows.
+    training_scores: np.ndarray
+    scorers: dict[str, Scorer] = field(default_factory=dict)
+    balanced_rows: dict[str, BalancedRows] = field(default_factory=dict)
+
+
+def train_system(
+    dataset: Dataset, train_mask: Mask, system: str, settings: TrainingSettings
+) -> dict[str, TrainedSystem]:
+    """Scale, balance and fit, all on the training rows alone.
+
+    Args:
+        dataset: The rows, with the feature sets of `system`.
+        train_mask: Shape (len(dataset.rows),); true for the training rows.
+        system: A name in `SYSTEMS`, or one in `settings.system_definitions` that has features.
+        settings: The balancing methods and their parameters.
+
+    Returns:
+        The trained system under each name in `settings.balancing`.
+
+    Raises:
+        InsufficientDataError: If the training rows lack a class.
+    """
+    row_count, definition = len(dataset.rows), settings.get_system(system)
+    trained = {name: TrainedSystem(np.full(row_count, np.nan)) for name in settings.balancing}
+    for audio_type, rows in dataset.iter_audio_types(train_mask):
+        dataset.check_classes(rows)
+        with reserve_memory(limits.estimate_fit_megabytes(len(rows))):
+            if isinstance(definition, SystemDefinition):
+                x, balance = (
+                    dataset.get_feature_matrix(audio_type, rows),
+                    partial(_balance_features, definition, settings),
+                )
+                fits = fit_estimators(definition, rows, x, balance, settings.seed)
+                for result, fit in zip(trained.values(), fits, strict=True):
+                    result.scorers[audio_type] = fit.scorer
+                    result.balanced_rows[audio_type] = fit.balanced_rows
+                    result.training_scores[rows.index] = fit.training_scores
+                continue
+            trainer = create_trainer(dataset, audio_type, rows, definition)
+            y, solutions = rows.is_pathological.to_numpy(int), []
+            for balancing, result in trained.items():
+                balanced = balance_rows(trainer, balancing, y, rows, settings)
+                solution = trainer.fit(balanced)
+                result.balanced_rows[audio_type] = balanced
+                result.training_scores[rows.index] = solution.training_scores
+                solutions.append(solution)
+            scorers = trainer.create_scorers(solutions)
+            for result, scorer in zip(trained.values(), scorers, strict=True):
+                result.scorers[audio_type] = scorer
+            del trainer
+    return trained
+
+
+def create_trainer(
+    dataset: Dataset, audio_type: str, rows: pd.DataFrame, system: System | SystemDefinition
+) -> Trainer:
+    """Return the trainer of `system` on the features of `rows`, all of `audio_type`."""
+    features = dataset.get_feature_matrix(audio_type, rows)
+    linear_system, blocks = _get_scaling(system, dataset.get_block_widths(audio_type))
+    return select_trainer_class(len(rows))(linear_system, features, blocks)
+
+
+def create_gram_trainer(
+    dataset: Dataset, rows: pd.DataFrame, system: System | SystemDefinition
+) -> GramTrainer:
+    """Like `create_trainer`, for a caller that needs the Gram matrix and limits `rows`."""
+    features = dataset.get_feature_matrix(dataset.audio_type, rows)
+    linear_system, blocks = _get_scaling(system, dataset.get_block_widths(dataset.audio_type))
+    return GramTrainer(linear_system, features, blocks)
+
+
+def _get_scaling(system: System | SystemDefinition, blocks: list[int]) -> tuple[System, list[int]]:
+    """A user's estimator gets plain z-scores: those of `paper`, with all columns in one block."""
+    return (system, blocks) if isinstance(system, System) else (System(()), [sum(blocks)])
+
+
+def _balance_features(
+    definition: SystemDefinition, settings: TrainingSettings, rows: pd.DataFrame, x: np.ndarray
+) -> tuple[Scaler, dict[str, BalancedRows]]:
+    linear_system, blocks = _get_scaling(definition, [x.shape[1]])
+    trainer = select_trainer_class(len(x))(linear_system, x, blocks)
+    y = rows.is_pathological.to_numpy(int)
+    return trainer.scaler, {
+        name: balance_rows(trainer, name, y, rows, settings) for name in settings.balancing
+    }
+
+
+def balance_rows(
+    trainer: Trainer,
+    balancing: str,
+    y: np.ndarray,
+    rows: pd.DataFrame,
+    settings: TrainingSettings,
+) -> BalancedRows:
+    """Apply the method `balancing` to the `rows` of `trainer`, whose class indices are `y`."""
+    return trainer.balance(
+        balancing, y, seed=settings.seed, smote=settings.smote, demographics=rows
+    )
+
+
+def score_cases(
+    dataset: Dataset, test_mask: Mask, trained: Mapping[str, TrainedSystem]
+) -> dict[str, np.ndarray]:
+    """Score the rows of `dataset` under `test_mask` with the result of `train_system`.
+
+    Returns:
+        By balancing, shape (len(dataset.cases),); NaN for the cases outside `test_mask`.
+    """
+    scores = {name: np.full(len(dataset.rows), np.nan) for name in trained}
+    for audio_type, rows in dataset.iter_audio_types(test_mask):
+        scorers = {name: result.scorers[audio_type] for name, result in trained.items()}
+        z = next(iter(scorers.values())).scaler(dataset.get_feature_matrix(audio_type, rows))
+        for name, scorer in scorers.items():
+            scores[name][rows.index] = scorer.score_scaled(z)
+    return {name: dataset.aggregate_scores(values) for name, values in scores.items()}

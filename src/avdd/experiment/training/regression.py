@@ -1,0 +1,207 @@
+"""Cross-validating the regression of one target, and training its final model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from avdd.audio.augmentation.excerpts import CLEAN_COPY_INDEX, CODEC_COPY_INDEX
+from avdd.core import limits
+from avdd.core.concurrency import reserve_memory
+from avdd.core.errors import InsufficientDataError
+from avdd.core.fingerprint import hash_values
+from avdd.core.formatting import format_count
+from avdd.experiment.config.redaction import get_versions
+from avdd.experiment.config.settings import RegressionSettings
+from avdd.experiment.corpora.targets import get_scale_range
+from avdd.experiment.datasets.dataset import Dataset
+from avdd.experiment.evaluation.regression_baselines import Split, summarize_baselines
+from avdd.experiment.evaluation.regression_metrics import summarize_predictions
+from avdd.experiment.training.export import get_model_channel
+from avdd.experiment.training.ridge_regression import Design, RegressionRows, fit_regressor
+from avdd.experiment.training.validators import fit_dataset_validator
+from avdd.models.model import AudioTypeModel, Model
+from avdd.models.regression import INTERVAL_COVERAGE, Bounds, TargetRegressor
+
+_PREDICTION_COLUMNS = ["prediction", "prediction_low", "prediction_high"]
+_CARD_METRICS = ("rmse", "mae", "pearson_r", "ccc", "coverage", "interval_width")
+
+
+class RegressionResult(NamedTuple):
+    """The rows of regression_predictions.parquet and regression.csv, and the final model."""
+
+    predictions: pd.DataFrame
+    metrics: pd.DataFrame
+    model: Model
+
+
+def run_regression(
+    dataset: Dataset, system: str, target: str, settings: RegressionSettings
+) -> RegressionResult:
+    """Evaluate and train the regression of `target` on the features of `dataset`.
+
+    Args:
+        dataset: Of one audio type, with a value of `target` in every row.
+        system: The name of the system whose feature sets `dataset` holds.
+        target: The column to predict.
+        settings: The seed and size of the bootstrap, and the augmentation of `dataset`.
+
+    Raises:
+        InsufficientDataError: If a fold leaves too few speakers to train on.
+    """
+    splits = list(iter_splits(dataset, target))
+    x = dataset.get_feature_matrix(dataset.audio_type, dataset.rows)
+    trainer = _Trainer(dataset, target, x, settings.augmentation.excerpt_seconds)
+    with reserve_memory(limits.estimate_regression_megabytes(*x.shape)):
+        predictions = pd.concat(map(trainer.predict_split, splits), ignore_index=True)
+        final_fit = trainer.fit_rows(np.ones(len(x), bool))
+    summaries: list[dict[str, Any]] = [
+        {"system": system, "evaluation": evaluation, **summarize_predictions(rows, settings)}
+        for evaluation, rows in predictions.groupby("evaluation", sort=False)
+    ]
+    model = trainer.export_model(*final_fit, system, summaries)
+    summaries += summarize_baselines(dataset.rows, target, splits, settings)
+    metrics = pd.DataFrame([dataset.key_columns | summary for summary in summaries])
+    metrics.insert(len(dataset.key_columns) + 1, "target", target)
+    keys = {**dataset.key_columns, "system": system, "target": target}
+    predictions = predictions.assign(**keys)[[*keys, *predictions.columns]]
+    return RegressionResult(
+        predictions.assign(caveat=dataset.caveat), metrics.assign(caveat=dataset.caveat), model
+    )
+
+
+def iter_splits(dataset: Dataset, target: str) -> Iterator[Split]:
+    """Yield the speaker folds of `dataset`, then one split per site that others can predict."""
+    rows = dataset.rows
+    is_original = (rows.copy_index == 0).to_numpy()
+    for fold in dataset.folds:
+        is_test = (rows.fold == fold).to_numpy()
+        if (
+            speaker_count := rows.speaker[~is_test].nunique()
+        ) < limits.MIN_REGRESSION_SPEAKERS // 2:
+            raise InsufficientDataError(
+                f"{dataset.name} {dataset.audio_type}, gender '{dataset.gender}': outside fold "
+                f"{fold}, only {format_count(speaker_count, 'speaker')} can train on {target}. "
+                "Add speakers, spread them in the partition file, or take that gender out of "
+                "`genders`."
+            )
+        yield Split("test", ~is_test, is_test & is_original)
+    for site in sorted(set(rows.site) - {""}):
+        is_test = (rows.site == site).to_numpy()
+        # A speaker may have been recorded at two sites, and a row without a site at any.
+        is_train = (~rows.speaker.isin(rows.speaker[is_test]) & (rows.site != "")).to_numpy()
+        if rows.speaker[is_train].nunique() >= limits.MIN_REGRESSION_SPEAKERS // 2:
+            yield Split("leave_site_out", is_train, is_test & is_original)
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    """Fits `target` to any subset of the rows of `dataset`, whose feature matrix is `x`."""
+
+    dataset: Dataset
+    target: str
+    x: np.ndarray
+    excerpt_seconds: float | None
+
+    def fit_rows(self, mask: np.ndarray) -> tuple[TargetRegressor, Design]:
+        rows = self.dataset.rows[mask]
+        y = rows[self.target].to_numpy(float)
+        speakers = pd.factorize(rows.speaker)[0]
+        is_original = (rows.copy_index == 0).to_numpy()
+        excerpt_seconds = None if is_original.all() else self.excerpt_seconds
+        pair_indices = None
+        if excerpt_seconds and rows.copy_index.max() >= CODEC_COPY_INDEX:
+            # The recordings have the same order within each copy.
+            pair_indices = np.array(
+                [np.flatnonzero(rows.copy_index == n) for n in (CLEAN_COPY_INDEX, CODEC_COPY_INDEX)]
+            )
+        training_rows = RegressionRows(
+            self.x[mask], y, speakers, is_original, excerpt_seconds, pair_indices
+        )
+        bounds = Bounds(*get_scale_range(self.target, y))
+        return fit_regressor(training_rows, self._get_column_weightings(), bounds)
+
+    def predict_split(self, split: Split) -> pd.DataFrame:
+        rows = self.dataset.rows[split.test_mask]
+        table = rows[["recording", "speaker", "label", "site", "fold"]].copy()
+        table.insert(0, "evaluation", split.evaluation)
+        table["observed"] = rows[self.target]
+        table[_PREDICTION_COLUMNS] = self.fit_rows(split.train_mask)[0](self.x[split.test_mask])
+        return table
+
+    def export_model(
+        self,
+        regressor: TargetRegressor,
+        design: Design,
+        system: str,
+        summaries: list[dict[str, Any]],
+    ) -> Model:
+        """Return the model of `regressor`. It holds no speaker, site or path."""
+        dataset, rows, cases = self.dataset, self.dataset.rows, self.dataset.cases
+        values, ages = cases[self.target], cases.age.dropna()
+        target_card = {
+            "range": [_round_value(values.min()), _round_value(values.max())],
+            "design": {name: _round_value(value) for name, value in design._asdict().items()},
+            **{
+                summary["evaluation"]: {name: _round_value(summary[name]) for name in _CARD_METRICS}
+                for summary in summaries
+            },
+        }
+        card = {
+            **dataset.key_columns,
+            "system": system,
+            "use": "research only; not a medical device",
+            "caveat": dataset.caveat,
+            "preprocessing": dataset.preprocessing,
+            "bandwidth_hz": int(rows.band_rate.iloc[0]) // 2,
+            "trained_on": {
+                "speakers": cases.speaker.nunique(),
+                "recordings": len(cases),
+                "augmented_copies": len(rows) - len(cases),
+                "sites": len(set(cases.site) - {""}),
+                "ages": [int(ages.min()), int(ages.max())] if len(ages) else None,
+            },
+            "training_data_digest": hash_values(sorted(cases.digest.tolist())),
+            "interval_coverage": INTERVAL_COVERAGE,
+            "targets": {self.target: target_card},
+            "keeps_training_rows": False,
+            "versions": get_versions(),
+        }
+        # A validator limits its declines in each class: here, in each half of the target's range.
+        halves = rows.assign(is_pathological=rows[self.target] > values.median())
+        submodel = AudioTypeModel(
+            regressor.scorer,
+            1.0,
+            int(rows.band_rate.iloc[0]),
+            float(np.quantile(regressor.scorer.scaler.compute_distance(self.x), 0.99)),
+            fit_dataset_validator(dataset, dataset.audio_type, halves),
+        )
+        return Model(
+            {dataset.audio_type: submodel},
+            [table.spec for table in dataset.features[dataset.audio_type]],
+            get_model_channel(dataset),
+            card,
+            regressors={self.target: regressor},
+        )
+
+    def _get_column_weightings(self) -> dict[str, np.ndarray]:
+        """Give each feature set the same variance, with and without the encoder's deviations."""
+        tables = self.dataset.features[self.dataset.audio_type]
+        selections = {"all": [np.ones(len(table.columns), bool) for table in tables]}
+        if any(table.spec.name == "encoder" for table in tables):
+            selections["without encoder deviations"] = [
+                ~np.strings.endswith(table.columns, "_std") | (table.spec.name != "encoder")
+                for table in tables
+            ]
+        return {
+            name: np.concatenate([mask / mask.sum() for mask in masks])
+            for name, masks in selections.items()
+        }
+
+
+def _round_value(value: float | str) -> float | str | None:
+    if isinstance(value, str):
+        return value
+    return None if np.isnan(value) else float(f"{value:.4g}")

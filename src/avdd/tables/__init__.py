@@ -1,0 +1,1 @@
+"""From a spreadsheet to typed rows, for every table that users give."""

@@ -1,0 +1,150 @@
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import soxr
+from clinical_support import run_praat_protocols, synthesize_session
+from support import run_command, write_audio
+
+import avdd
+from avdd.audio.decode import load_audio
+from avdd.audio.segmentation import Segment
+from avdd.clinic.assessment.definitions import COLUMN_DECIMALS
+from avdd.core.sources import FileSource
+
+pytest.importorskip("parselmouth")
+SESSION, INTERVALS = synthesize_session(["a", "phrase"], severity=1)
+
+
+def assess_samples(directory, samples, sample_rate, audio_type="session"):
+    write_audio(directory / "session.wav", samples, sample_rate)
+    (directory / "visits.csv").write_text(f"path,speaker,audio_type\nsession.wav,s,{audio_type}")
+    return avdd.assess(directory / "visits.csv", severity=False).set_index("audio_type")
+
+
+@pytest.mark.skipif(not shutil.which("praat"), reason="the Praat program is not installed")
+def test_measures_equal_those_of_the_praat_program(tmp_path):
+    rows = assess_samples(tmp_path, soxr.resample(SESSION, 16000, 22050), 22050)
+    session = load_audio(FileSource(str(tmp_path / "session.wav")))
+    paths = [
+        write_audio(
+            tmp_path / f"{row.Index}.wav", *Segment(row.start, row.end).extract_signal(session)
+        )
+        for row in rows.itertuples()
+    ]
+    for (audio_type, column), expected in run_praat_protocols(*paths).items():
+        if audio_type == "vowel_a" or not column.startswith(("unvoiced", "voice_break")):
+            tolerance = 10 ** -COLUMN_DECIMALS[column]
+            assert rows.loc[audio_type, column] == pytest.approx(expected, abs=tolerance), column
+
+
+def test_bad_files_get_a_reason_and_do_not_stop_the_batch(tmp_path, rng):
+    signals = {
+        "good": SESSION,
+        "silence": np.zeros(32000),
+        "noise": rng.normal(0, 0.1, 32000),
+        "tone": 0.3 * np.sin(np.arange(32000) * 0.3),
+        "filtered noise": synthesize_whisper(),
+        "vowel": synthesize_session(["a"])[0],
+    }
+    for name, samples in signals.items():
+        write_audio(tmp_path / "audio" / f"{name}.wav", samples)
+    (tmp_path / "audio/text.wav").write_text("not audio")
+    run_command(["git", "init", "-q"], cwd=tmp_path)
+    stdout = run_command(["avdd", "assess", "audio", "absent.wav", "--no-severity"], cwd=tmp_path)
+
+    rows = pd.read_csv(tmp_path / "assessment/measures.csv", index_col=["speaker", "audio_type"])
+    is_measured = rows.cpps_db.notna()
+    assert set(rows.index[is_measured]) == {
+        ("good", "vowel_a"),
+        ("good", "phrase"),
+        ("vowel", "vowel_a"),
+    }
+    assert (rows.reason.isna() == is_measured).all()
+    assert "no connected speech" in rows.reason["vowel", "phrase"]
+    assert "absent.wav: missing" in stdout
+    assert len(list((tmp_path / "assessment").glob("*.html"))) == 8
+    assert "assessment" not in run_command(["git", "status", "--porcelain"], cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("condition", "reason", "invalid_column", "valid_column"),
+    [
+        ("noisy", "poor SNR", "cpps_db", "f0_mean_hz"),
+        ("clipped", "clipped", "shimmer_local_percent", "cpps_db"),
+        ("whispered", "aperiodic", "jitter_local_percent", "cpps_db"),
+        ("telephone", "bandwidth", "cpps_db", "jitter_local_percent"),
+    ],
+)
+def test_an_invalid_measure_is_empty(
+    tmp_path, rng, condition, reason, invalid_column, valid_column
+):
+    vowel = synthesize_session(["a"])[0]
+    samples, sample_rate = {
+        "noisy": (vowel + rng.normal(0, 0.03, len(vowel)), 16000),
+        "clipped": (np.clip(8 * vowel, -1, 1), 16000),
+        "whispered": (synthesize_whisper(), 16000),
+        "telephone": (soxr.resample(vowel, 16000, 8000), 8000),
+    }[condition]
+    row = assess_samples(tmp_path, samples, sample_rate, "vowel_a").loc["vowel_a"]
+    assert reason in row.reason
+    assert np.isnan(row[invalid_column])
+    assert np.isfinite(row[valid_column])
+
+
+def test_a_dropout_in_the_vowel_leaves_only_abi_empty(tmp_path):
+    samples, start = SESSION.copy(), round(16000 * (INTERVALS["a"][0] + 0.9))
+    samples[start : start + 4800] = 0
+    rows = assess_samples(tmp_path, soxr.resample(samples, 16000, 22050), 22050)
+    assert rows.loc["phrase", ["avqi", "abi"]].notna().tolist() == [True, False]
+    assert "dropout" in rows.reason["phrase"]
+
+
+def synthesize_whisper():
+    noise = np.random.default_rng(0).normal(0, 1, 32000)
+    frequencies = np.fft.rfftfreq(len(noise), 1 / 16000)
+    formants = sum(1 / (1 + ((frequencies - hz) / 150) ** 2) for hz in (600, 1200, 2800))
+    whisper = np.fft.irfft(np.fft.rfft(noise) * formants)
+    return np.pad(0.05 * whisper / whisper.std(), 8000)
+
+
+def test_tasks_in_two_files_give_indices_and_given_times_are_kept(tmp_path):
+    write_audio(tmp_path / "a.wav", synthesize_session(["a"])[0])
+    write_audio(tmp_path / "b.wav", synthesize_session(["phrase"])[0])
+    table = "path,speaker,audio_type,start,end\na.wav,s,vowel_a,1,2.25\nb.wav,s,,,"
+    (tmp_path / "visits.csv").write_text(table)
+    rows = avdd.assess(tmp_path / "visits.csv", severity=False)
+    assert rows.audio_type.tolist() == ["vowel_a", "phrase"]
+    assert (rows.start[0], rows.end[0]) == (1, 2.25)
+    assert rows.loc[1, ["avqi", "abi"]].notna().all()
+
+
+def test_changes_are_judged_against_the_first_visit(three_visits):
+    changes = pd.read_csv(three_visits / "changes.csv").query("audio_type == 'vowel_a'")
+    outcomes = changes.groupby("measure").outcome.agg(list)
+    assert outcomes["hnr_db"] == ["improved"] * 2
+    assert outcomes["f0_mean_hz"] == ["within_error"] * 2
+    assert set(changes.baseline_date) == {"2026-03-01"}
+    assert changes.speaker.str.startswith("'=").all()
+
+
+@pytest.mark.parametrize("name", ["measures.csv", "changes.csv", "ann.html"])
+def test_only_own_outputs_are_replaced(tmp_path, name):
+    (tmp_path / ".gitignore").write_text("*.bak")
+    for _ in range(2):
+        avdd.assess("ann.wav", tmp_path, severity=False)
+    patterns = (tmp_path / ".gitignore").read_text().splitlines()
+    assert patterns[0] == "*.bak"
+    assert patterns.count("/*.html") == 1
+    (tmp_path / name).write_text("the user's notes")
+    with pytest.raises(avdd.AvddError, match=f"{name} exists"):
+        avdd.assess("ann.wav", tmp_path, severity=False)
+    assert (tmp_path / name).read_text() == "the user's notes"
+
+
+def test_the_missing_extra_is_explained(monkeypatch):
+    monkeypatch.setitem(sys.modules, "parselmouth", None)
+    with pytest.raises(avdd.AvddError, match=r"Python 3\.14.*\[clinical,encoder\]"):
+        avdd.assess("ann.wav")
