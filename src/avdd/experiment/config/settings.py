@@ -1,6 +1,6 @@
 """Typed settings: one frozen model per stage, each with only the keys that change its result.
 
-config.yaml documents the keys. `avdd.experiment.config.loading.Config` is the union of the stage models.
+config.yaml documents the keys. `loading.Config` is the union of the stage models.
 """
 
 import re
