@@ -12,8 +12,8 @@ from avdd import VoiceClassifier
 from avdd.core.concurrency import limit_blas_threads
 from avdd.experiment.config.registry import SYSTEMS
 from avdd.experiment.evaluation.metrics import compute_metrics
-from avdd.experiment.training.gram import GramTrainer
 from avdd.experiment.training.primal import PrimalTrainer
+from avdd.experiment.training.trainer import GramTrainer
 
 ROW_COUNT = 5000
 

@@ -28,7 +28,7 @@ from avdd.core.concurrency import get_core_count, limit_blas_threads, map_in_thr
 from avdd.core.sources import FileSource
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
-from avdd.experiment.studies.robustness.conditions import CONDITIONS, Condition
+from avdd.experiment.studies.recording_conditions import CONDITIONS, Condition
 from avdd.inference.regression import RegressionPredictor, load_severity_predictor
 
 # Every fifth SVD phrase and every second Coswara speaker informed the design, so none is scored.

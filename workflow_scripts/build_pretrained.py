@@ -1,5 +1,5 @@
 from avdd.experiment.provenance.jobs import run_job
-from avdd.experiment.training.pretrained import build_severity_model
+from avdd.experiment.training.regressors import build_severity_model
 from avdd.models.serialization import load_model, save_model
 
 with run_job(snakemake.log[0]):

@@ -1,4 +1,4 @@
-from avdd.experiment.evaluation.regression_tables import collect_regression_tables
+from avdd.experiment.evaluation.aggregation import collect_regression_tables
 from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):

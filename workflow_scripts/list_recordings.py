@@ -1,4 +1,4 @@
-from avdd.experiment.evaluation.recordings import write_recording_tables
+from avdd.experiment.evaluation.predictions import write_recording_tables
 from avdd.experiment.provenance.jobs import run_job
 
 with run_job(snakemake.log[0]):

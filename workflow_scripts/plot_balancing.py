@@ -1,6 +1,6 @@
 from avdd.core.io import read_csv
 from avdd.experiment.provenance.jobs import run_job
-from avdd.experiment.reporting.figures.bars import plot_balancing
+from avdd.experiment.reporting.figures.performance import plot_balancing
 from avdd.experiment.reporting.figures.style import save_figure
 
 with run_job(snakemake.log[0]):

@@ -2,10 +2,9 @@ from pathlib import Path
 
 from avdd.core.io import read_csv
 from avdd.experiment.provenance.jobs import run_job
-from avdd.experiment.reporting.figures.bars import iter_balancing_panels
-from avdd.experiment.reporting.figures.curves import iter_roc_panels
 from avdd.experiment.reporting.figures.panels import write_panels
-from avdd.experiment.studies.panels import iter_study_panels
+from avdd.experiment.reporting.figures.performance import iter_balancing_panels, iter_roc_panels
+from avdd.experiment.studies.runner import iter_study_panels
 
 with run_job(snakemake.log[0]):
     params = snakemake.params

@@ -1,7 +1,7 @@
 import pandas as pd
 
 from avdd.experiment.provenance.jobs import run_job
-from avdd.experiment.training.final_model import train_final_models
+from avdd.experiment.training.detectors import train_final_models
 from avdd.models.serialization import save_model
 
 with run_job(snakemake.log[0]):

@@ -1,6 +1,6 @@
 from avdd.core.io import write_csv, write_parquet
 from avdd.experiment.provenance.jobs import run_job
-from avdd.experiment.training.regression import run_regression
+from avdd.experiment.training.regressors import run_regression
 from avdd.models.serialization import save_model
 
 with run_job(snakemake.log[0]):

@@ -1,5 +1,5 @@
 from avdd.experiment.provenance.jobs import run_job
-from avdd.experiment.studies.regression.section import write_regression_section
+from avdd.experiment.studies.regression import write_regression_section
 
 with run_job(snakemake.log[0]):
     inputs, outputs = snakemake.input, snakemake.output

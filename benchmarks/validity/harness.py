@@ -23,7 +23,7 @@ from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
 from avdd.experiment.datasets.dataset import select_rows
 from avdd.experiment.datasets.inspection import load_recording
-from avdd.experiment.studies.robustness.conditions import Condition
+from avdd.experiment.studies.recording_conditions import Condition
 from avdd.inference.prediction import FileFeatures, extract_features
 from avdd.inference.scoring import Prediction, decline, predict_visit
 from avdd.models.model import Model

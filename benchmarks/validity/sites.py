@@ -20,8 +20,8 @@ from avdd.experiment.datasets.feature_store import read_features
 from avdd.experiment.evaluation.metrics import compute_metrics
 from avdd.experiment.planning.job_inputs import JobInputs
 from avdd.experiment.planning.layout import Layout
-from avdd.experiment.studies.robustness.conditions import Condition
-from avdd.experiment.studies.robustness.decisions import compute_credit
+from avdd.experiment.studies.recording_conditions import Condition
+from avdd.experiment.studies.robustness import compute_credit
 from avdd.experiment.training.cross_validation import train_fold
 from avdd.experiment.training.validators import get_speech_seconds
 from avdd.features.validation import split_validation_features

@@ -7,7 +7,7 @@ import pandas as pd
 from harness import AUDIO_TYPES, Workspace, predict_results, print_row, sample_cases
 
 import avdd
-from avdd.experiment.studies.robustness.conditions import CONDITIONS, Condition
+from avdd.experiment.studies.recording_conditions import CONDITIONS, Condition
 from avdd.inference.scoring import NO_DECISION, load_input
 
 SYSTEMS = ("paper", "acoustic")

@@ -16,7 +16,7 @@ from avdd.audio.base import AudioSignal, UnusableAudioError
 from avdd.audio.decode import load_audio
 from avdd.audio.segmentation import extract_task
 from avdd.core.sources import FileSource
-from avdd.experiment.studies.robustness.conditions import CONDITIONS
+from avdd.experiment.studies.recording_conditions import CONDITIONS
 from avdd.features import encoder
 from avdd.inference.regression import load_severity_predictor
 from avdd.models.pretrained import SEVERITY_MODEL, SEVERITY_TARGETS, resolve_model_path

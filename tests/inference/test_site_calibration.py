@@ -19,7 +19,7 @@ from avdd.audio.base import AudioSignal
 from avdd.audio.preprocessing import STANDARD_PREPROCESSING
 from avdd.experiment.datasets.feature_store import FeatureTable
 from avdd.experiment.training.cross_validation import train_fold
-from avdd.experiment.training.final_model import train_final_models
+from avdd.experiment.training.detectors import train_final_models
 from avdd.features.base import extract_feature_vector, load_extractor
 from avdd.features.spec import ExtractorOptions, FeatureSetSpec
 from avdd.inference.site_adaptation import SiteRecordings, SiteSample, adapt_to_site

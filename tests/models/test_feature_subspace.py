@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from avdd.audio.base import UnusableAudioError
-from avdd.experiment.training.validator_fitting import fit_feature_subspace
+from avdd.experiment.training.validators import fit_feature_subspace
 from avdd.features.channel_descriptors import DESCRIPTOR_COUNT
 from avdd.inference.input_validation import check_features, find_declined_rows
 from avdd.models.linear import LinearScorer, Scaler

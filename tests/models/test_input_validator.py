@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from avdd.audio.base import UnusableAudioError
-from avdd.experiment.training.validator_fitting import ValidatorRows, fit_input_validator
+from avdd.experiment.training.validators import ValidatorRows, fit_input_validator
 from avdd.features.channel_descriptors import (
     ARTICULATION_INDEX,
     CEPSTRAL_PEAK_INDEX,

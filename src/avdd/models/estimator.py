@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from avdd.core.errors import format_suggestion
 from avdd.experiment.config.registry import BALANCING_METHODS, SYSTEMS
-from avdd.experiment.training.solvers import select_trainer_class
+from avdd.experiment.training.fit import select_trainer_class
 from avdd.models.linear import LinearScorer
 from avdd.models.model import Scorer
 

@@ -8,15 +8,15 @@ from sklearn import metrics as reference
 from support import create_demographics
 
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap
-from avdd.experiment.evaluation.metrics import compute_metrics
-from avdd.experiment.training.calibration import (
-    compute_calibration_error,
-    fit_calibration,
-    predict_held_out_probabilities,
-)
-from avdd.experiment.training.covariate_weights import (
+from avdd.experiment.evaluation.matching import (
     compute_matching_weights,
     compute_usable_matching_weights,
+)
+from avdd.experiment.evaluation.metrics import compute_metrics
+from avdd.experiment.evaluation.probabilities import (
+    compute_calibration_error,
+    fit_platt_scaling,
+    predict_held_out_probabilities,
 )
 
 scored_rows = st.lists(st.tuples(st.booleans(), st.integers(-3, 3), st.integers(1, 3)), min_size=2)
@@ -72,7 +72,7 @@ def test_probabilities_hold_at_the_stated_prevalence(rng):
     is_pathological = rng.uniform(size=20000) < 0.7
     score, fold = rng.normal(1.5 * is_pathological), np.arange(20000) % 5
     expected = 0.1 * norm.pdf(1, 1.5) / (0.1 * norm.pdf(1, 1.5) + 0.9 * norm.pdf(1))
-    assert fit_calibration(is_pathological, score, 0.1).compute_probability(1.0) == pytest.approx(
+    assert fit_platt_scaling(is_pathological, score, 0.1).compute_probability(1.0) == pytest.approx(
         expected, abs=0.01
     )
     assert (

@@ -8,8 +8,7 @@ from support import DEFAULT_CONFIG, create_demographics, synthesize_voice, write
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.datasets.feature_store import FeatureTable, read_features, write_features
 from avdd.experiment.studies.base import StudyInputs
-from avdd.experiment.studies.feature_importance import analysis
-from avdd.experiment.studies.feature_importance.groups import describe_columns
+from avdd.experiment.studies.feature_groups import describe_columns
 from avdd.features.base import load_extractor
 from avdd.features.spec import ExtractorOptions, FeatureSetSpec
 from avdd.models.estimator import VoiceClassifier
@@ -30,12 +29,12 @@ def test_a_room_artifact_is_found_and_named(tmp_path, rng):
     [path] = loader.feature_paths.values()
     write_features(replace(read_features(path), columns=columns), path)
     inputs = StudyInputs(loader, [ExperimentKey("sim", "vowel_a", "both")], DEFAULT_CONFIG)
-    tables = analysis.compute_tables(inputs)
+    tables = feature_importance.compute_tables(inputs)
     groups = tables["feature_importance"].set_index("feature_group")
     assert groups.importance[groups.grouping == "family"].sum() == pytest.approx(1)
     assert groups.importance["0 to 75 Hz"] > 0.95
     assert groups.uar_without_group["0 to 75 Hz"] < 0.6 < 0.9 < groups.uar_without_group["MFCCs"]
-    [finding] = analysis.format_findings(tables)
+    [finding] = feature_importance.format_findings(tables)
     assert "the room and the equipment, not the voice" in finding
     assert "5 of the 5 largest weights" in finding
 

@@ -15,8 +15,9 @@ from support import (
 
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.settings import DiagnosisGrouping
+from avdd.experiment.evaluation import confounds
 from avdd.experiment.studies import diagnosis, learning_curve, operating_points, sweep, taxonomy
-from avdd.experiment.studies.audit import analysis, confounds
+from avdd.experiment.studies.audit import analysis
 from avdd.experiment.studies.base import StudyInputs
 from avdd.experiment.studies.cross_corpus import analysis as cross_corpus
 from avdd.experiment.studies.cross_corpus.training import get_disjoint_speaker_mask

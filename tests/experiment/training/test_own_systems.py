@@ -26,8 +26,11 @@ from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
 from avdd.experiment.evaluation.aggregation import summarize_folds
 from avdd.experiment.reporting.paper_tables import build_paper_tables
 from avdd.experiment.studies.base import StudyInputs
-from avdd.experiment.training.cross_validation import evaluate_outside_split, train_fold
-from avdd.experiment.training.outside_predictions import read_outside_scores
+from avdd.experiment.training.cross_validation import (
+    evaluate_outside_split,
+    read_outside_scores,
+    train_fold,
+)
 from avdd.models.serialization import load_model, read_model_card, save_model
 
 SPELLED_OUT_PAPER = {

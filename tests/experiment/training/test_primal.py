@@ -10,9 +10,9 @@ from avdd.experiment.config.registry import SYSTEMS
 from avdd.experiment.training import primal
 from avdd.experiment.training.balancing import imblearn_adapter
 from avdd.experiment.training.balancing.base import TrainingRows
-from avdd.experiment.training.gram import GramTrainer
+from avdd.experiment.training.fit import select_trainer_class
 from avdd.experiment.training.primal import PrimalTrainer
-from avdd.experiment.training.solvers import select_trainer_class
+from avdd.experiment.training.trainer import GramTrainer
 
 
 def create_rows(rng, row_count, column_count):

@@ -7,7 +7,7 @@ from support import create_dataset, create_demographics
 
 from avdd.core.errors import InsufficientDataError
 from avdd.experiment.config.settings import RegressionSettings
-from avdd.experiment.training.regression import iter_splits, run_regression
+from avdd.experiment.training.regressors import iter_splits, run_regression
 from avdd.models.serialization import load_model, save_model
 
 SETTINGS = RegressionSettings(bootstrap=100)

@@ -15,8 +15,8 @@ from avdd.experiment.config.registry import BALANCING_METHODS, SYSTEMS
 from avdd.experiment.config.settings import SmoteSettings
 from avdd.experiment.evaluation.metrics import compute_metrics
 from avdd.experiment.training.fit import score_cases, train_system
-from avdd.experiment.training.gram import GramTrainer, fit_svm
 from avdd.experiment.training.primal import PrimalTrainer
+from avdd.experiment.training.trainer import GramTrainer, fit_svm
 
 PAPER_SVM = {"kernel": "poly", "degree": 1, "C": 1, "gamma": "scale"}
 SAMPLERS = {

@@ -35,9 +35,7 @@ class BalancingEntry(Entry):
 
 
 BALANCING_METHODS = {
-    "none": BalancingEntry(
-        "avdd.experiment.training.balancing.weighting:keep_rows", resamples=False
-    ),
+    "none": BalancingEntry("avdd.experiment.training.balancing.base:keep_rows", resamples=False),
     "smote": BalancingEntry("avdd.experiment.training.balancing.resampling:apply_smote"),
     "borderline_smote": BalancingEntry(
         "avdd.experiment.training.balancing.resampling:apply_borderline_smote"
@@ -48,10 +46,10 @@ BALANCING_METHODS = {
         "avdd.experiment.training.balancing.resampling:apply_smote_and_undersampling"
     ),
     "class_weight": BalancingEntry(
-        "avdd.experiment.training.balancing.weighting:apply_class_weights", resamples=False
+        "avdd.experiment.training.balancing.base:apply_class_weights", resamples=False
     ),
     "age_weight": BalancingEntry(
-        "avdd.experiment.training.balancing.weighting:apply_age_weights", resamples=False
+        "avdd.experiment.training.balancing.base:apply_age_weights", resamples=False
     ),
 }
 WEIGHTS_ONLY = tuple(name for name, entry in BALANCING_METHODS.items() if not entry.resamples)
@@ -128,13 +126,13 @@ STUDIES = {
         has_fold_jobs=True,
     ),
     "robustness": StudyEntry(
-        "avdd.experiment.studies.robustness.analysis",
+        "avdd.experiment.studies.robustness",
         "RobustnessSettings",
         ("declines",),
         validates_input=True,
     ),
     "feature_importance": StudyEntry(
-        "avdd.experiment.studies.feature_importance.analysis",
+        "avdd.experiment.studies.feature_importance",
         extra_tables=("feature_weights",),
         has_fold_jobs=True,
     ),

@@ -1,4 +1,4 @@
-"""The tidy tables: every fold, their means, the test predictions and the exclusions."""
+"""The tidy tables: every fold, their means, the predictions, the regressions and the exclusions."""
 
 import sys
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from avdd.core.constants import KEY_COLUMNS, SYNTHETIC_CAVEAT
+from avdd.core.constants import EXPERIMENT_COLUMNS, KEY_COLUMNS, SYNTHETIC_CAVEAT
 from avdd.core.errors import AvddError
 from avdd.core.io import read_csv, write_csv, write_parquet, write_text
 from avdd.experiment.datasets.cohort import UNLISTED_REASON
@@ -99,3 +99,17 @@ def write_exclusions(cohort_paths: Sequence[str], output_path: str) -> None:
     write_csv(get_excluded_recordings(cohorts), output_path)
     for line in format_exclusion_counts(cohorts):
         print(line, file=sys.stderr)
+
+
+def collect_regression_tables(
+    metric_paths: Sequence[str],
+    prediction_paths: Sequence[str],
+    metrics_output_path: str,
+    predictions_output_path: str,
+) -> None:
+    """Write regression.csv and regression_predictions.parquet from one file of each per job."""
+    metrics = pd.concat(map(read_csv, metric_paths))
+    # The job of every system reports the same baselines; they follow the last system's rows.
+    keys = [*EXPERIMENT_COLUMNS, "system", "target", "evaluation"]
+    write_csv(metrics.drop_duplicates(keys, keep="last"), metrics_output_path)
+    write_parquet(pd.concat(map(pd.read_parquet, prediction_paths)), predictions_output_path)

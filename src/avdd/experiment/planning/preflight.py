@@ -17,11 +17,11 @@ from avdd.experiment.datasets.cohort import build_cohort, check_exclusions
 from avdd.experiment.datasets.dataset import Dataset, select_rows
 from avdd.experiment.datasets.pooling import check_channel_settings, inspect_dataset
 from avdd.experiment.evaluation.aggregation import format_exclusion_counts, get_excluded_recordings
+from avdd.experiment.evaluation.confounds import iter_predictors, score_predictor
 from avdd.experiment.evaluation.metrics import compute_fold_weights, compute_metrics
 from avdd.experiment.planning.layout import Layout
 from avdd.experiment.planning.plan import Plan, create_plan
-from avdd.experiment.reporting.corpus_summary import summarize_corpora
-from avdd.experiment.studies.audit.confounds import iter_predictors, score_predictor
+from avdd.experiment.reporting.summaries import summarize_corpora
 
 _CONFOUND_UAR = 0.7
 

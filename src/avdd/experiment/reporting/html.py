@@ -10,9 +10,13 @@ import pandas as pd
 
 from avdd.core.constants import SHARED_SPEAKERS_CAVEAT
 from avdd.core.io import read_csv, write_text
-from avdd.experiment.reporting.corpus_summary import summarize_corpora, summarize_exclusions
-from avdd.experiment.reporting.headlines import format_fold_notes, format_headlines
 from avdd.experiment.reporting.paper_tables import build_paper_tables
+from avdd.experiment.reporting.summaries import (
+    format_fold_notes,
+    format_headlines,
+    summarize_corpora,
+    summarize_exclusions,
+)
 
 
 def write_report(

@@ -170,8 +170,8 @@ def _draw_confusion(axes: Axes, rows: pd.DataFrame) -> None:
     percentages = 100 * counts / counts.sum(axis=1, keepdims=True)
     axes.imshow(percentages, cmap="Blues", vmin=0, vmax=100, aspect="auto")
     for (i, j), percentage in np.ndenumerate(percentages):
-        colour = "white" if percentage > 55 else style.BLACK
-        axes.text(j, i, f"{percentage:.0f}", ha="center", va="center", color=colour)
+        color = "white" if percentage > 55 else style.BLACK
+        axes.text(j, i, f"{percentage:.0f}", ha="center", va="center", color=color)
     axes.set_xticks(range(len(classes)), classes, rotation=35, ha="right")
     axes.set_yticks(range(len(classes)), classes)
     axes.set(xlabel="Predicted group (% of the true group)", ylabel="True group")

@@ -18,14 +18,14 @@ from avdd.experiment.evaluation.predictions import (
     read_method_scores,
     read_task_predictions,
 )
+from avdd.experiment.evaluation.probabilities import (
+    compute_calibration_error,
+    predict_held_out_probabilities,
+)
 from avdd.experiment.reporting.figures import panels, style
 from avdd.experiment.reporting.figures.panels import Panel
 from avdd.experiment.studies import base, display
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
-from avdd.experiment.training.calibration import (
-    compute_calibration_error,
-    predict_held_out_probabilities,
-)
 
 TITLE = "Error analysis: confusion counts and calibration"
 DESCRIPTION = (
@@ -163,8 +163,8 @@ def _draw_confusion(axes: Axes, row: pd.Series) -> None:
     axes.pcolormesh(percentages, cmap="Blues", vmin=0, vmax=100)
     for (i, j), percentage in np.ndenumerate(percentages):
         text = f"{_format_count(row, _OUTCOMES[2 * i + j])}\n({percentage:.0f}%)"
-        colour = "white" if percentage > 55 else style.BLACK
-        axes.text(j + 0.5, i + 0.5, text, ha="center", va="center", color=colour)
+        color = "white" if percentage > 55 else style.BLACK
+        axes.text(j + 0.5, i + 0.5, text, ha="center", va="center", color=color)
     axes.set_xticks([0.5, 1.5], LABELS)
     axes.set_yticks([0.5, 1.5], LABELS, rotation=90, va="center")
     method = style.shorten_label(display.format_method(row), 30)
@@ -173,7 +173,7 @@ def _draw_confusion(axes: Axes, row: pd.Series) -> None:
 
 def _draw_calibration(axes: Axes, rows: pd.DataFrame) -> None:
     axes.plot([0, 100], [0, 100], ":", color=style.GREY, label="perfect calibration")
-    for (colour, marker), curve in zip(
+    for (color, marker), curve in zip(
         style.iter_series_styles(), panels.group_first_balancings(rows), strict=False
     ):
         axes.errorbar(
@@ -181,7 +181,7 @@ def _draw_calibration(axes: Axes, rows: pd.DataFrame) -> None:
             100 * curve.observed,
             style.get_error_bars(curve, "observed"),
             fmt=f"-{marker}",
-            color=colour,
+            color=color,
             ms=3.5,
             lw=1,
             elinewidth=0.6,

@@ -176,11 +176,11 @@ def plot_results(tables: Tables) -> Figure:
             for marker, (balancing, curve) in zip(style.MARKERS, curves, strict=False):
                 healthy_percent = 100 * curve.healthy_speakers / curve.speakers
                 x = curve.speakers if experiment == "size" else healthy_percent
-                colour = style.BALANCING_COLOURS[str(balancing)]
+                color = style.BALANCING_COLORS[str(balancing)]
                 label = get_display_name(str(balancing))
-                axes.plot(x, 100 * curve.uar, marker=marker, c=colour, ms=4, label=label)
+                axes.plot(x, 100 * curve.uar, marker=marker, c=color, ms=4, label=label)
                 low, high = 100 * curve.uar_low, 100 * curve.uar_high
-                axes.fill_between(x, low, high, fc=colour, alpha=0.18)
+                axes.fill_between(x, low, high, fc=color, alpha=0.18)
             style.draw_chance_line(axes)
             axes.grid()
             style.set_panel_title(axes, rows, rows.system.iloc[0])

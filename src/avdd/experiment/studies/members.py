@@ -105,14 +105,14 @@ def plot_results(tables: Tables) -> Figure:
 def _draw_recalls(axes: Axes, rows: pd.DataFrame) -> None:
     rows = rows.sort_values("member", kind="stable")
     positions = np.arange(len(rows))
-    for name, (label, colour, marker, offset) in _RECALLS.items():
+    for name, (label, color, marker, offset) in _RECALLS.items():
         errors = style.get_error_bars(rows, name)
         axes.errorbar(
             100 * rows[name],
             positions + offset,
             xerr=errors,
             fmt=marker,
-            color=colour,
+            color=color,
             label=label,
         )
     labels = rows.member.map(get_display_name) + ", " + rows.balancing.map(get_display_name)

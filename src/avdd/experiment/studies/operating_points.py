@@ -15,8 +15,7 @@ from avdd.core.formatting import format_percent, get_display_name
 from avdd.experiment.config.settings import OperatingPointSettings, OperatingPointTargets
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
-from avdd.experiment.evaluation.metrics import compute_roc
-from avdd.experiment.evaluation.thresholds import compute_thresholds
+from avdd.experiment.evaluation.metrics import compute_roc, compute_thresholds
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies import base, display
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
@@ -205,10 +204,10 @@ def plot_results(tables: Tables) -> Figure:
     for index, (curve_rows, point_rows) in enumerate(zip(curves, points, strict=True)):
         roc, det = panels[2 * index : 2 * index + 2]
         by_system = curve_rows.groupby("system", sort=False)
-        for colour, (_, rows) in zip(style.PALETTE, by_system, strict=False):
+        for color, (_, rows) in zip(style.PALETTE, by_system, strict=False):
             x, y = rows.false_alarm_rate, rows.sensitivity
-            roc.plot(100 * x, 100 * y, color=colour, label=display.format_method(rows.iloc[0]))
-            det.plot(_compute_probit(x), _compute_probit(1 - y), color=colour)
+            roc.plot(100 * x, 100 * y, color=color, label=display.format_method(rows.iloc[0]))
+            det.plot(_compute_probit(x), _compute_probit(1 - y), color=color)
         by_point = point_rows.groupby("point", sort=False)
         for marker, (point, rows) in zip(style.MARKERS, by_point, strict=False):
             options: Any = {"marker": marker, "ls": "", "mfc": "white", "mec": style.BLACK, "ms": 5}

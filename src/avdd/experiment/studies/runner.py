@@ -1,16 +1,18 @@
 """Running a study and writing its outputs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from itertools import chain
 
 import pandas as pd
 
 from avdd.core.constants import KEY_COLUMNS
-from avdd.core.io import write_csv, write_text
+from avdd.core.io import read_csv, write_csv, write_text
 from avdd.experiment.config.registry import STUDIES
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies.base import Study, StudyInputs
+from avdd.experiment.reporting.figures.panels import Panel
+from avdd.experiment.studies.base import Study, StudyInputs, StudyWithPanels
 
 
 def run_study(
@@ -51,3 +53,14 @@ def run_study(
         "tables": list(map(asdict, study.build_display_tables(tables))) if has_results else [],
     }
     write_text(json.dumps(section, indent=1), section_path)
+
+
+def iter_study_panels(table_paths: Mapping[str, list[str]]) -> Iterator[Panel]:
+    """Yield the panels of the studies in `table_paths`, from the CSV files that each wrote."""
+    for name, paths in table_paths.items():
+        study = STUDIES[name].load()
+        if isinstance(study, StudyWithPanels):
+            names = chain([name], STUDIES[name].extra_tables)
+            tables = dict(zip(names, map(read_csv, paths), strict=True))
+            if len(tables[name]):
+                yield from study.iter_panels(tables)

@@ -20,7 +20,7 @@ from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies import base, display
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.training.fit import balance_rows, create_gram_trainer
-from avdd.experiment.training.gram import fit_svm
+from avdd.experiment.training.trainer import fit_svm
 
 TITLE = "Sweep: the kernel and C"
 DESCRIPTION = (
@@ -178,11 +178,11 @@ def plot_results(tables: Tables) -> Figure:
 
 
 def _draw_candidates(axes: Axes, rows: pd.DataFrame) -> None:
-    colours, markers = [style.BLACK, *style.PALETTE], "*" + style.MARKERS
-    for kernel, colour, marker in zip(COSTS_BY_KERNEL, colours, markers, strict=False):
+    colors, markers = [style.BLACK, *style.PALETTE], "*" + style.MARKERS
+    for kernel, color, marker in zip(COSTS_BY_KERNEL, colors, markers, strict=False):
         x, y = rows.C[rows.kernel == kernel], 100 * rows.uar[rows.kernel == kernel]
         size, zorder = (11, 3) if kernel == "paper" else (4, 2)
-        axes.plot(x, y, marker=marker, ms=size, zorder=zorder, c=colour, label=kernel)
+        axes.plot(x, y, marker=marker, ms=size, zorder=zorder, c=color, label=kernel)
     axes.axhline(100 * rows.uar.iloc[-1], color=style.BLACK, ls="--", lw=1, label=_NESTED_LABEL)
     style.draw_chance_line(axes)
     axes.set(xscale="log", xlabel="C", ylabel="Test UAR (%)")

@@ -9,13 +9,13 @@ import pandas as pd
 
 from avdd.core import limits
 from avdd.core.concurrency import reserve_memory
+from avdd.core.limits import MAX_EXACT_FIT_ROWS
 from avdd.experiment.config.registry import System
 from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset, Mask
 from avdd.experiment.training.balancing.base import BalancedRows
-from avdd.experiment.training.gram import GramTrainer
-from avdd.experiment.training.solvers import select_trainer_class
-from avdd.experiment.training.trainer import Trainer
+from avdd.experiment.training.primal import PrimalTrainer
+from avdd.experiment.training.trainer import GramTrainer, Trainer
 from avdd.experiment.training.user_estimators import fit_estimators
 from avdd.models.linear import Scaler
 from avdd.models.model import Scorer
@@ -141,3 +141,8 @@ def score_cases(
         for name, scorer in scorers.items():
             scores[name][rows.index] = scorer.score_scaled(z)
     return {name: dataset.aggregate_scores(values) for name, values in scores.items()}
+
+
+def select_trainer_class(row_count: int) -> type[GramTrainer | PrimalTrainer]:
+    """Return the `Trainer` for `row_count` training rows."""
+    return GramTrainer if row_count <= MAX_EXACT_FIT_ROWS else PrimalTrainer

@@ -94,11 +94,11 @@ def compute_embedding(
 def _draw_points(axes: Axes, points: pd.DataFrame, marker_size: float) -> None:
     for _, rows in points.groupby(["is_synthetic", "is_pathological"]):
         is_pathological, line_width = bool(rows.is_pathological.iloc[0]), 0.0
-        label, colour, marker = _CLASS_STYLES[is_pathological]
+        label, color, marker = _CLASS_STYLES[is_pathological]
         if rows.is_synthetic.iloc[0]:
-            label, colour = f"{label}, synthetic", style.BLACK
+            label, color = f"{label}, synthetic", style.BLACK
             marker, line_width = "+x"[is_pathological], 0.7
-        axes.scatter(rows.x, rows.y, marker_size, colour, marker=marker, lw=line_width, label=label)
+        axes.scatter(rows.x, rows.y, marker_size, color, marker=marker, lw=line_width, label=label)
     patient_count = points.is_pathological.sum()
     counts = f"{len(points) - patient_count} healthy, {patient_count} pathological"
     axes.set(xticks=[], yticks=[], xlabel=counts)

@@ -1,4 +1,4 @@
-"""The colours, fonts and layout that all figures share."""
+"""The colors, fonts and layout that all figures share."""
 
 import math
 import textwrap
@@ -16,12 +16,12 @@ from avdd.core.formatting import format_title
 from avdd.core.io import atomic_write
 from avdd.experiment.config.registry import BALANCING_METHODS
 
-# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+# Okabe and Ito's palette, which stays distinct under the common kinds of color blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 GREY, BLACK = "#999999", "#222222"
 PALETTE = [BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", RED, "#F0E442", BLACK]
 MARKERS = "os^Dv<>P"
-BALANCING_COLOURS = dict(zip(BALANCING_METHODS, [GREY, *PALETTE * 3], strict=False))
+BALANCING_COLORS = dict(zip(BALANCING_METHODS, [GREY, *PALETTE * 3], strict=False))
 
 mpl.rcParams.update(
     {
@@ -41,7 +41,7 @@ mpl.rcParams.update(
 
 
 def iter_series_styles() -> Iterator[tuple[str, str]]:
-    """Yield a colour and a marker per series, without end."""
+    """Yield a color and a marker per series, without end."""
     return zip(cycle(PALETTE), cycle(MARKERS[:-1]))
 
 

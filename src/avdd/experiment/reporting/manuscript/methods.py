@@ -5,21 +5,20 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from avdd.core.constants import COMBINED_WEIGHTS, SHARED_SPEAKERS_CAVEAT
+from avdd.core.constants import COMBINED_WEIGHTS, LABELS, SHARED_SPEAKERS_CAVEAT
 from avdd.core.formatting import format_count, format_list, format_title, get_display_name
 from avdd.core.io import read_csv, write_text
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.redaction import get_versions
 from avdd.experiment.config.registry import SYSTEMS, WEIGHTS_ONLY, System
-from avdd.experiment.config.settings import SystemDefinition
+from avdd.experiment.config.settings import CorpusSettings, SystemDefinition
 from avdd.experiment.evaluation.bootstrap import get_design_effect
-from avdd.experiment.evaluation.regression_baselines import REFERENCE_NAMES
-from avdd.experiment.reporting.headlines import format_fold_notes
+from avdd.experiment.evaluation.regression_metrics import REFERENCE_NAMES
 from avdd.experiment.reporting.latex import format_latex
 from avdd.experiment.reporting.manuscript import citations
 from avdd.experiment.reporting.manuscript.citations import cite
-from avdd.experiment.reporting.manuscript.recordings import describe_audio, describe_dataset
 from avdd.experiment.reporting.manuscript.tables import build_demographics_table
+from avdd.experiment.reporting.summaries import format_fold_notes
 from avdd.features.spec import get_public_model_name
 from avdd.models.regression import INTERVAL_COVERAGE
 
@@ -45,6 +44,14 @@ _TOOL_CITATIONS = {
 _GENDER_NAMES = {"male": "male speakers", "female": "female speakers", "both": "both together"}
 # These use a published feature set and classifier as they are; the others were designed on SVD.
 _PUBLISHED_SYSTEMS = ("paper", "egemaps")
+
+_CORPUS_DESCRIPTIONS = {
+    "demo": "synthetic voices, which say nothing about real patients",
+    "svd": f"the Saarbrücken Voice Database{cite('svd')}",
+    "avfad": f"the Advanced Voice Function Assessment Databases{cite('jesus2017')}",
+    "voiced": f"the VOICED database{cite('cesari2018', 'goldberger2000')}",
+    "pvqd": f"the Perceptual Voice Qualities Database{cite('walden2022')}",
+}
 
 
 class MethodsPaths(NamedTuple):
@@ -251,3 +258,68 @@ def _describe_regression(
         f"{baselines}. Its primary metric was the root-mean-square error (RMSE), pooled over the "
         "test folds, with a 95% confidence interval from resampling speakers."
     )
+
+
+def describe_dataset(name: str, config: Config, cohort: pd.DataFrame) -> Iterator[str]:
+    """Yield the source, counts and exclusions of the dataset `name`, from its `cohort`."""
+    settings = config.corpora[name]
+    source = _describe_corpus(settings)
+    if settings.members:
+        members = format_list(_describe_corpus(config.corpora[each]) for each in settings.members)
+        source = f"a pool of {members}{_describe_selection(settings)}"
+    if name == settings.kind:
+        yield f"We used {source}."
+    else:
+        yield f"The {get_display_name(name)} dataset came from {source}."
+    for audio_type, rows in cohort.groupby("audio_type", sort=False):
+        usable, reasons = rows[rows.reason == ""], rows.reason[rows.reason != ""].value_counts()
+        counts = format_list(
+            f"{format_count(len(each), f'{label or "unlabelled"} recording')} of "
+            f"{format_count(each.speaker.nunique(), 'speaker')}"
+            for label in (*LABELS, "")
+            if len(each := usable[usable.label == label])
+        )
+        subject = f"Its {get_display_name(str(audio_type))} task"
+        if audio_type == "recording":
+            subject = "It"
+        exclusions = "none was excluded"
+        if len(reasons):
+            causes = ", ".join(f"{format_title(str(r))}: {n:,}" for r, n in reasons.items())
+            exclusions = f"we excluded {reasons.sum():,} more ({causes})"
+        yield f"{subject} had {counts}; {exclusions}."
+
+
+def _describe_corpus(settings: CorpusSettings) -> str:
+    return _CORPUS_DESCRIPTIONS.get(settings.kind, "our own recordings") + _describe_selection(
+        settings
+    )
+
+
+def _describe_selection(settings: CorpusSettings) -> str:
+    selection, criteria = settings.selection, []
+    if selection.min_age is not None:
+        criteria.append(f"aged at least {selection.min_age:g}")
+    if selection.max_age is not None:
+        criteria.append(f"aged at most {selection.max_age:g}")
+    if selection.visits == "first":
+        criteria.append("first visits only")
+    if selection.diagnoses:
+        criteria.append(f"patients with {' or '.join(selection.diagnoses)}")
+    if selection.exclude_diagnoses:
+        criteria.append(f"no patients with {' or '.join(selection.exclude_diagnoses)}")
+    if settings.exclude:
+        criteria.append(f"excluded speaker or recording IDs: {len(settings.exclude):,}")
+    return f" ({'; '.join(criteria)})" if criteria else ""
+
+
+def describe_audio(config: Config, cohorts: pd.DataFrame) -> str:
+    """Return the preprocessing of `config`, and the bandwidth of each dataset in `cohorts`."""
+    usable = cohorts[cohorts.reason == ""]
+    limits = [
+        f"{rate / 2000:g} kHz for {get_display_name(name)}"
+        for name, rate in usable[["dataset", "band_rate"]].drop_duplicates().to_numpy()
+    ]
+    steps = "resampled to 16 kHz"
+    if config.preprocessing == "standard":
+        steps = f"trimmed of silence and long pauses, scaled to a fixed RMS level and {steps}"
+    return f"Audio was {steps}, with a bandwidth of {format_list(limits)}."

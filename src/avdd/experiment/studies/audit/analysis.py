@@ -1,42 +1,34 @@
-"""Confidence intervals, matched metrics and confounds. The module implements `Study`."""
+"""Confidence intervals, confounds, paired comparisons and subgroups. It implements `Study`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from avdd.core.concurrency import map_in_threads
+from avdd.core.constants import LABELS
 from avdd.core.formatting import format_list, get_display_name
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.settings import AuditSettings
 from avdd.experiment.datasets.dataset import Dataset
-from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.evaluation import confounds
+from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, adjust_holm, summarize_replicates
+from avdd.experiment.evaluation.matching import (
+    compute_usable_matching_weights,
+    count_effective_speakers,
+)
 from avdd.experiment.evaluation.predictions import Method, read_method_scores
 from avdd.experiment.studies import base
-from avdd.experiment.studies.audit import confounds
-from avdd.experiment.studies.audit.comparisons import ExperimentScores, build_comparison_table
 from avdd.experiment.studies.audit.presentation import (
     build_display_tables,
     format_findings,
     iter_panels,
     plot_results,
 )
-from avdd.experiment.studies.audit.subgroups import iter_subgroup_rows
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
-from avdd.experiment.training.covariate_weights import (
-    compute_usable_matching_weights,
-    count_effective_speakers,
-)
 
-__all__ = [
-    "DESCRIPTION",
-    "TITLE",
-    "build_display_tables",
-    "compute_tables",
-    "format_findings",
-    "iter_panels",
-    "plot_results",
-]
+__all__ = ["build_display_tables", "format_findings", "iter_panels", "plot_results"]
 
 TITLE = "Audit: confidence intervals and confounds"
 DESCRIPTION = (
@@ -47,6 +39,13 @@ DESCRIPTION = (
     "given alone to a classifier on the same folds; if it performs as well as the model, the model "
     "may be detecting it instead of the disorder."
 )
+
+SIGNIFICANCE_LEVEL = 0.05
+
+# Each band's exclusive upper bound, in years.
+_AGE_BANDS = {"under 30": 30, "30 to 44": 45, "45 to 59": 60, "60 and over": np.inf}
+# A rarer diagnosis could identify a speaker, so those are pooled.
+_MIN_DIAGNOSIS_SPEAKERS = 5
 
 
 def compute_tables(inputs: StudyInputs[AuditSettings]) -> Tables:
@@ -130,3 +129,116 @@ def _iter_confound_rows(experiment: ExperimentScores, notes: list[str]) -> Itera
         notes.append(
             f"{dataset.name}: {format_list(unchecked)} cannot be checked, being unknown or constant"
         )
+
+
+@dataclass
+class ExperimentScores:
+    """One experiment's test results by method, as scores and as bootstrap replicates."""
+
+    dataset: Dataset
+    bootstrap: SpeakerBootstrap
+    # Each of shape (repeats, len(dataset.cases)).
+    scores: Mapping[Method, np.ndarray]
+    uar: Mapping[Method, np.ndarray]
+    auc_matched: Mapping[Method, np.ndarray]
+
+
+def build_comparison_table(experiments: Sequence[ExperimentScores]) -> pd.DataFrame:
+    """Return comparisons.csv. Holm's families are by dataset, kind of comparison and metric."""
+    table = base.create_table(
+        row for experiment in experiments for row in _iter_comparisons(experiment, experiments)
+    )
+    if len(table):
+        families = table.groupby(["dataset", "comparison", "metric"]).p_value
+        table.insert(table.shape[1] - 1, "p_adjusted", families.transform(adjust_holm))
+        table.insert(table.shape[1] - 1, "significant", table.p_adjusted < SIGNIFICANCE_LEVEL)
+    return table
+
+
+def _iter_comparisons(
+    experiment: ExperimentScores, experiments: Sequence[ExperimentScores]
+) -> Iterator[Row]:
+    dataset, uars, aucs = experiment.dataset, experiment.uar, experiment.auc_matched
+    systems = [system for system, _ in uars]
+    base_system = "paper" if "paper" in systems else systems[0]
+    joint_key = {**dataset.key_columns, "gender": "both"}
+    joint = next((other for other in experiments if other.dataset.key_columns == joint_key), None)
+
+    def find_method(system: str, balancing: str) -> Method:
+        """Return that method or else the system's first; outside predictions have only `none`."""
+        first = next(method for method in uars if method[0] == system)
+        return (system, balancing) if (system, balancing) in uars else first
+
+    def build_row(
+        method: Method, comparison: str, against: str, metric: str, difference: np.ndarray
+    ) -> Row:
+        return {
+            **base.get_key_columns(dataset, system=method[0], balancing=method[1]),
+            "comparison": comparison,
+            "against": against,
+            "metric": metric,
+            **experiment.bootstrap.summarize_difference("difference", difference),
+            "p_value": experiment.bootstrap.compute_p_value(difference),
+        }
+
+    for method, uar in uars.items():
+        system, balancing = method
+        base_balancing = find_method(system, "none")[1]
+        if balancing != base_balancing:
+            difference = uar - uars[system, base_balancing]
+            yield build_row(method, "balancing", base_balancing, "uar", difference)
+        if system != base_system:
+            difference = uar - uars[find_method(base_system, balancing)]
+            yield build_row(method, "system", base_system, "uar", difference)
+            if aucs:
+                difference = aucs[method] - aucs[find_method(base_system, balancing)]
+                yield build_row(method, "system", base_system, "auc_matched", difference)
+        if joint and joint is not experiment:
+            indices = pd.Index(joint.dataset.cases.recording).get_indexer(dataset.cases.recording)
+            scores = joint.scores[method][:, indices]
+            is_correct = (scores > 0) == dataset.cases.is_pathological.to_numpy()
+            difference = uar - experiment.bootstrap.compute_uar(is_correct)
+            yield build_row(method, "gender", "both", "uar", difference)
+
+
+def iter_subgroup_rows(experiment: ExperimentScores) -> Iterator[Row]:
+    """Yield the rows of subgroups.csv for `experiment`: one per subgroup, label and method."""
+    dataset, cases = experiment.dataset, experiment.dataset.cases
+    is_pathological = cases.is_pathological.to_numpy()
+    correct_by_method = {
+        method: (scores > 0) == is_pathological for method, scores in experiment.scores.items()
+    }
+    for factor, group, group_mask in iter_subgroups(cases):
+        for label in LABELS:
+            mask = (group_mask & (cases.label == label)).to_numpy(bool)
+            if not mask.any():
+                continue
+            subgroup = {"factor": factor, "group": group, "label": label, "n": int(mask.sum())}
+            subgroup["speakers"] = cases.speaker[mask].nunique()
+            for (system, balancing), is_correct in correct_by_method.items():
+                recall = experiment.bootstrap.compute_recall(is_correct, mask)
+                yield {
+                    **base.get_key_columns(dataset, system=system, balancing=balancing),
+                    **subgroup,
+                    **summarize_replicates("recall", recall),
+                }
+
+
+def iter_subgroups(cases: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
+    """Yield each subgroup's factor, name and mask over `cases`."""
+    for sex in ("male", "female"):
+        yield "sex", sex, cases.gender == sex
+    bands = pd.cut(cases.age, [0, *_AGE_BANDS.values()], right=False, labels=list(_AGE_BANDS))
+    for band in _AGE_BANDS:
+        yield "age", band, bands == band
+    diagnoses = cases.diagnosis[cases.is_pathological].str.split(";").explode().str.strip()
+    diagnoses = diagnoses[diagnoses != ""]
+    rare_mask = pd.Series(False, cases.index)
+    by_name = diagnoses.groupby(diagnoses.str.casefold().to_numpy())
+    for _, spellings in sorted(by_name, key=lambda item: -len(item[1])):
+        mask = pd.Series(cases.index.isin(spellings.index))
+        if cases.speaker[mask].nunique() >= _MIN_DIAGNOSIS_SPEAKERS:
+            yield "diagnosis", spellings.min(), mask
+        else:
+            rare_mask |= mask
+    yield "diagnosis", "rarer diagnoses", rare_mask

@@ -213,9 +213,9 @@ def _draw_uars(axes: Axes, rows: pd.DataFrame, confounds: pd.DataFrame) -> None:
     if len(confounds):
         labels += [f"{get_display_name(name)} alone" for name in confounds.predictor]
         series.append((confounds, "uar", confound_y, "D", style.RED, "confound alone"))
-    for table, column, y, marker, colour, label in series:
+    for table, column, y, marker, color, label in series:
         x, errors = 100 * table[column], style.get_error_bars(table, column)
-        axes.errorbar(x, y, xerr=errors, fmt=marker, c=colour, ms=3.5, lw=1, label=label)
+        axes.errorbar(x, y, xerr=errors, fmt=marker, c=color, ms=3.5, lw=1, label=label)
     style.draw_chance_line(axes, vertical=True)
     axes.set_yticks(positions, [*map(style.shorten_label, labels)])
     axes.set(xlabel="UAR (%) with 95% CI", ylim=(len(labels) - 0.4, -0.6))

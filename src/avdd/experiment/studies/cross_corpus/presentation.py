@@ -13,7 +13,7 @@ from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies import base, display
 from avdd.experiment.studies.base import Tables
 
-# Each UAR column, with its legend entry, marker, colour and vertical offset.
+# Each UAR column, with its legend entry, marker, color and vertical offset.
 _MARKS = (
     ("uar_uncalibrated", "uncalibrated (95% CI)", "o", style.RED, -0.15),
     ("uar_calibrated", "calibrated (95% CI)", "D", style.BLUE, 0.15),
@@ -68,9 +68,9 @@ def plot_results(tables: Tables) -> Figure:
 
 def _draw_panel(axes: Axes, rows: pd.DataFrame) -> None:
     positions = np.arange(len(rows))
-    for column, label, marker, colour, offset in _MARKS:
+    for column, label, marker, color, offset in _MARKS:
         x, errors = 100 * rows[column], style.get_error_bars(rows, column)
-        axes.errorbar(x, positions + offset, xerr=errors, fmt=marker, c=colour, label=label)
+        axes.errorbar(x, positions + offset, xerr=errors, fmt=marker, c=color, label=label)
     axes.plot(100 * rows.uar_within, positions, "s", color=style.GREY, label="within-corpus")
     style.draw_chance_line(axes, vertical=True)
     axes.set_yticks(positions, [display.format_method(row) for row in rows.itertuples()])

@@ -12,7 +12,7 @@ from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.feature_store import FeatureTable, concatenate_tables
 from avdd.experiment.studies import base
 from avdd.experiment.studies.base import StudyInputs
-from avdd.experiment.training.final_model import train_final_models
+from avdd.experiment.training.detectors import train_final_models
 from avdd.experiment.training.fit import score_cases, train_system
 from avdd.models.model import Model
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.evaluation.matching import compute_usable_matching_weights
 from avdd.experiment.evaluation.metrics import compute_metrics
-from avdd.experiment.training.covariate_weights import compute_usable_matching_weights
 from avdd.experiment.training.validators import get_speech_seconds
 from avdd.features.validation import split_validation_features
 from avdd.inference.input_validation import find_declined_rows

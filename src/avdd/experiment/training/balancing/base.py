@@ -1,4 +1,4 @@
-"""The protocol of balancing methods: a function from `TrainingRows` to `BalancedRows`."""
+"""The protocol of balancing methods, and the methods that only weight the rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from avdd.experiment.config.settings import SmoteSettings
+from avdd.experiment.evaluation.matching import compute_usable_matching_weights
 from avdd.models.linear import iter_slices
 
 BLOCK_ROW_COUNT = 256  # bounds the temporary matrices of distances and kernels
@@ -122,3 +123,28 @@ class BalancedRows:
 
 
 type BalancingMethod = Callable[[TrainingRows], BalancedRows]
+
+
+def keep_rows(rows: TrainingRows, note: str = "") -> BalancedRows:
+    """Return `rows` unchanged, with `note`."""
+    return BalancedRows(rows.identity, rows.y, note=note)
+
+
+def apply_class_weights(rows: TrainingRows, note: str = "") -> BalancedRows:
+    """Weight `rows` so that every class has the same total weight."""
+    _, class_indices, class_sizes = np.unique(rows.y, return_inverse=True, return_counts=True)
+    weights = len(rows.y) / len(class_sizes) / class_sizes[class_indices]
+    return BalancedRows(rows.identity, rows.y, weights, note=note)
+
+
+def apply_age_weights(rows: TrainingRows) -> BalancedRows:
+    """Weight `rows` so that every class has the same distribution of age and sex."""
+    weights = None
+    if rows.demographics is not None:
+        weights = compute_usable_matching_weights(rows.demographics, rows.y)
+    if weights is None:
+        return apply_class_weights(rows, "class weights used: too few of the classes' ages overlap")
+    note = ""
+    if unmatched_count := int((weights == 0).sum()):
+        note = f"{unmatched_count} rows weigh nothing: no age, or no match in the other class"
+    return BalancedRows(rows.identity, rows.y, weights / weights.mean(), note=note)

@@ -7,14 +7,13 @@ import numpy as np
 from imblearn.over_sampling import ADASYN, SMOTE, SVMSMOTE, BorderlineSMOTE
 from imblearn.under_sampling import RandomUnderSampler
 
-from avdd.experiment.training.balancing.base import BalancedRows, TrainingRows
+from avdd.experiment.training.balancing.base import BalancedRows, TrainingRows, keep_rows
 from avdd.experiment.training.balancing.imblearn_adapter import (
     NeighbourSearch,
     SamplerNotApplicableError,
     SupportVectorSearch,
     run_sampler,
 )
-from avdd.experiment.training.balancing.weighting import keep_rows
 
 _DANGER_NEIGHBOUR_COUNT = 10  # imbalanced-learn's default m_neighbors
 

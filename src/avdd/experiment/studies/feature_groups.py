@@ -35,9 +35,9 @@ _FAMILY_PATTERNS = {
 }
 _NAMED_FEATURE_SETS = ("compare", "egemaps", "spectral", "clinical")
 # ComParE's auditory spectrum: 26 mel bands from 20 to 8,000 Hz.
-_AUDITORY_CENTRES_HZ = np.geomspace(700 + 20, 700 + 8000, 26 + 2)[1:-1] - 700
+_AUDITORY_CENTERS_HZ = np.geomspace(700 + 20, 700 + 8000, 26 + 2)[1:-1] - 700
 # `spectral`: 64 mel bands from 50 to 8,000 Hz, and the first bins of a 2,048-point transform.
-_MEL_CENTRES_HZ = np.geomspace(700 + 50, 700 + 8000, 64 + 2)[1:-1] - 700
+_MEL_CENTERS_HZ = np.geomspace(700 + 50, 700 + 8000, 64 + 2)[1:-1] - 700
 _LOW_BIN_WIDTH_HZ = 16_000 / 2048
 
 
@@ -86,9 +86,9 @@ def _get_frequency(feature_set: str, column: str) -> float:
     if match := re.match(r"low(\d+)_", column):
         return int(match[1]) * _LOW_BIN_WIDTH_HZ
     if match := re.match(r"mel(\d+)_", column):
-        return _MEL_CENTRES_HZ[int(match[1])]
+        return _MEL_CENTERS_HZ[int(match[1])]
     if match := re.match(r"audSpec_Rfilt\w*\[(\d+)]", column):
-        return _AUDITORY_CENTRES_HZ[int(match[1])]
+        return _AUDITORY_CENTERS_HZ[int(match[1])]
     if match := re.search(r"(?:fband|slopeU?V)(\d+)-(\d+)", column):
         return (int(match[1]) + int(match[2])) / 2
     return math.nan

@@ -1,7 +1,7 @@
 """Cross-validating the regression of one target, and training its final model."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +10,19 @@ import pandas as pd
 from avdd.audio.augmentation.excerpts import CLEAN_COPY_INDEX, CODEC_COPY_INDEX
 from avdd.core import limits
 from avdd.core.concurrency import reserve_memory
-from avdd.core.errors import InsufficientDataError
+from avdd.core.errors import AvddError, InsufficientDataError
 from avdd.core.fingerprint import hash_values
 from avdd.core.formatting import format_count
 from avdd.experiment.config.redaction import get_versions
 from avdd.experiment.config.settings import RegressionSettings
 from avdd.experiment.corpora.targets import get_scale_range
 from avdd.experiment.datasets.dataset import Dataset
-from avdd.experiment.evaluation.regression_baselines import Split, summarize_baselines
-from avdd.experiment.evaluation.regression_metrics import summarize_predictions
-from avdd.experiment.training.export import get_model_channel
+from avdd.experiment.evaluation.regression_metrics import (
+    RegressionSplit,
+    summarize_baselines,
+    summarize_predictions,
+)
+from avdd.experiment.training.detectors import get_model_channel
 from avdd.experiment.training.ridge_regression import Design, RegressionRows, fit_regressor
 from avdd.experiment.training.validators import fit_dataset_validator
 from avdd.models.model import AudioTypeModel, Model
@@ -27,6 +30,20 @@ from avdd.models.regression import INTERVAL_COVERAGE, Bounds, TargetRegressor
 
 _PREDICTION_COLUMNS = ["prediction", "prediction_low", "prediction_high"]
 _CARD_METRICS = ("rmse", "mae", "pearson_r", "ccc", "coverage", "interval_width")
+
+# Its excerpts span many channels and texts, so nearly all speech lies within their 99th percentile.
+_MAX_DISTANCE_RATIO = 1.05
+_UNUSED_LIBRARIES = ("opensmile", "imbalanced-learn", "scikit-learn")
+_DESCRIPTION = {
+    "name": "pretrained:severity",
+    "predicts": "the mean CAPE-V rating of three or four clinicians, from 0 to 100",
+    "input": "connected speech; the training speakers read the six English CAPE-V sentences",
+    "credit": (
+        "Trained on the Perceptual Voice Qualities Database (PVQD) by Patrick R. Walden (2020), "
+        "Mendeley Data 9dz247gnyb, CC BY 4.0. It reads features of OpenAI's Whisper, which is "
+        "downloaded separately."
+    ),
+}
 
 
 class RegressionResult(NamedTuple):
@@ -72,7 +89,7 @@ def run_regression(
     )
 
 
-def iter_splits(dataset: Dataset, target: str) -> Iterator[Split]:
+def iter_splits(dataset: Dataset, target: str) -> Iterator[RegressionSplit]:
     """Yield the speaker folds of `dataset`, then one split per site that others can predict."""
     rows = dataset.rows
     is_original = (rows.copy_index == 0).to_numpy()
@@ -87,13 +104,13 @@ def iter_splits(dataset: Dataset, target: str) -> Iterator[Split]:
                 "Add speakers, spread them in the partition file, or take that gender out of "
                 "`genders`."
             )
-        yield Split("test", ~is_test, is_test & is_original)
+        yield RegressionSplit("test", ~is_test, is_test & is_original)
     for site in sorted(set(rows.site) - {""}):
         is_test = (rows.site == site).to_numpy()
         # A speaker may have been recorded at two sites, and a row without a site at any.
         is_train = (~rows.speaker.isin(rows.speaker[is_test]) & (rows.site != "")).to_numpy()
         if rows.speaker[is_train].nunique() >= limits.MIN_REGRESSION_SPEAKERS // 2:
-            yield Split("leave_site_out", is_train, is_test & is_original)
+            yield RegressionSplit("leave_site_out", is_train, is_test & is_original)
 
 
 @dataclass(frozen=True)
@@ -123,7 +140,7 @@ class _Trainer:
         bounds = Bounds(*get_scale_range(self.target, y))
         return fit_regressor(training_rows, self._get_column_weightings(), bounds)
 
-    def predict_split(self, split: Split) -> pd.DataFrame:
+    def predict_split(self, split: RegressionSplit) -> pd.DataFrame:
         rows = self.dataset.rows[split.test_mask]
         table = rows[["recording", "speaker", "label", "site", "fold"]].copy()
         table.insert(0, "evaluation", split.evaluation)
@@ -205,3 +222,20 @@ def _round_value(value: float | str) -> float | str | None:
     if isinstance(value, str):
         return value
     return None if np.isnan(value) else float(f"{value:.4g}")
+
+
+def build_severity_model(models: Sequence[Model]) -> Model:
+    """Join `models`, one per target, into one whose first target is that of `models[0]`.
+
+    Raises:
+        AvddError: If `models` were not trained on the same recordings, and so share no scaler.
+    """
+    if len({model.card["training_data_digest"] for model in models}) > 1:
+        raise AvddError("pretrained: some recordings lack one of the four CAPE-V ratings.")
+    first = models[0]
+    card: dict[str, Any] = {**_DESCRIPTION, **first.card}
+    card["encoder"] = first.feature_sets[0].to_json()["options"]
+    card["targets"] = {name: each for m in models for name, each in m.card["targets"].items()}
+    card["versions"] = {k: v for k, v in card["versions"].items() if k not in _UNUSED_LIBRARIES}
+    regressors = {name: each for model in models for name, each in model.regressors.items()}
+    return replace(first, regressors=regressors, card=card, max_distance_ratio=_MAX_DISTANCE_RATIO)

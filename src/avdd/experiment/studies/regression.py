@@ -1,4 +1,4 @@
-"""The regression's findings, tables and figure, as a section of the report."""
+"""The findings, tables and figure of the regression of `targets`. It implements `Study`."""
 
 import json
 import math
@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from avdd.core.constants import EXPERIMENT_COLUMNS
 from avdd.core.formatting import format_list, format_percent, format_scaled, get_display_name
 from avdd.core.io import read_csv, write_text
-from avdd.experiment.evaluation.regression_baselines import REFERENCE_NAMES
+from avdd.experiment.evaluation.regression_metrics import LIMITS_OF_AGREEMENT_SD, REFERENCE_NAMES
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies.base import select_main_rows
 from avdd.experiment.studies.display import DisplayTable, create_display_table, format_experiment
-from avdd.experiment.studies.regression.figure import MAX_PLOTTED_REGRESSIONS, plot_regressions
 
 TITLE = "Regression: predicting numeric targets"
 DESCRIPTION = (
@@ -26,6 +28,10 @@ DESCRIPTION = (
 )
 _EVALUATION_CAPTIONS = {"test": "Speaker folds", "leave_site_out": "Leave-site-out"}
 _GROUP_COLUMNS = [*EXPERIMENT_COLUMNS, "target"]
+
+MAX_PLOTTED_REGRESSIONS = 12
+_LABEL_COLORS = {"healthy": style.BLUE, "pathological": style.ORANGE, "": style.GREY}
+_MAX_VECTOR_POINTS = 2000
 
 
 def write_regression_section(
@@ -100,3 +106,49 @@ def _format_metric(row: Any, name: str, scale: float | None = None) -> str:
         return "–"
     value, low, high = (format_scaled(each, scale or row.rmse) for each in values)
     return f"{value} ({low} to {high})"
+
+
+def plot_regressions(regressions: Sequence[pd.DataFrame]) -> Figure:
+    """Draw one row of two panels for each of `regressions`, the test predictions of one system."""
+    figure, panels = style.create_panels(2 * len(regressions), (4.4, 3.3))
+    for rows, scatter, agreement in zip(regressions, panels[::2], panels[1::2], strict=True):
+        name = get_display_name(rows.target.iloc[0])
+        style.set_panel_title(scatter, rows, rows.system.iloc[0])
+        _draw_points(scatter, rows, rows.observed, rows.prediction)
+        limits = (*scatter.get_xlim(), *scatter.get_ylim())
+        scatter.axline((limits[0],) * 2, slope=1, color=style.BLACK, linewidth=0.8)
+        scatter.set(xlim=(min(limits), max(limits)), ylim=(min(limits), max(limits)))
+        scatter.set(xlabel=f"Observed {name}", ylabel=f"Predicted {name}")
+        _draw_bland_altman(agreement, rows)
+    style.add_legend(figure, 5)
+    return figure
+
+
+def _draw_points(axes: Axes, rows: pd.DataFrame, x: pd.Series, y: pd.Series) -> None:
+    for label, color in _LABEL_COLORS.items():
+        if (mask := rows.label == label).any():
+            axes.scatter(
+                x[mask],
+                y[mask],
+                s=12,
+                color=color,
+                alpha=0.7,
+                linewidths=0,
+                label=label or "no label",
+                rasterized=len(rows) > _MAX_VECTOR_POINTS,
+            )
+
+
+def _draw_bland_altman(axes: Axes, rows: pd.DataFrame) -> None:
+    differences = rows.prediction - rows.observed
+    _draw_points(axes, rows, (rows.prediction + rows.observed) / 2, differences)
+    bias = differences.mean()
+    limits = bias + np.array([-1, 1]) * LIMITS_OF_AGREEMENT_SD * differences.std()
+    axes.axhline(bias, color=style.BLACK, linewidth=0.8, linestyle="-.", label="bias")
+    for limit in limits:
+        axes.axhline(
+            limit, color=style.RED, linewidth=0.9, linestyle="--", label="95% limits of agreement"
+        )
+    title = f"Bland-Altman: bias {bias:.2g}, limits {limits[0]:.3g} to {limits[1]:.3g}"
+    axes.set_title(title, loc="left")
+    axes.set(xlabel="Mean of predicted and observed", ylabel="Predicted − observed")

@@ -9,7 +9,7 @@ _BIN_COUNT = 10
 _MIN_SLOPE = 1e-6
 
 
-def fit_calibration(
+def fit_platt_scaling(
     is_pathological: np.ndarray, scores: np.ndarray, prevalence: float
 ) -> Calibration:
     """Fit out-of-fold `scores` to `is_pathological`, both of shape (n,), with balanced classes."""
@@ -32,7 +32,7 @@ def predict_held_out_probabilities(
     probabilities = np.empty(len(is_pathological))
     for fold in np.unique(folds):
         test_mask = folds == fold
-        calibration = fit_calibration(is_pathological[~test_mask], scores[~test_mask], prevalence)
+        calibration = fit_platt_scaling(is_pathological[~test_mask], scores[~test_mask], prevalence)
         probabilities[test_mask] = calibration.compute_probability(scores[test_mask])
     return probabilities
 

@@ -1,7 +1,7 @@
 import numpy as np
 from support import create_demographics
 
-from avdd.experiment.reporting.corpus_summary import summarize_corpora
+from avdd.experiment.reporting.summaries import summarize_corpora
 
 
 def test_missing_ages_are_counted(rng):

@@ -1,9 +1,9 @@
-"""Counts of the corpora for the report. They hold no speaker ID and no path."""
+"""The corpora in counts, and the results in one line each. They hold no speaker ID and no path."""
 
 import pandas as pd
 
-from avdd.core.constants import LABELS
-from avdd.core.formatting import get_display_name
+from avdd.core.constants import EXPERIMENT_COLUMNS, LABELS
+from avdd.core.formatting import format_percent, format_title, get_display_name
 
 
 def summarize_corpora(cohorts: pd.DataFrame) -> pd.DataFrame:
@@ -50,3 +50,35 @@ def _format_ages(ages: pd.Series) -> str:
         return "not given"
     summary = f"{known.median():.0f} ({known.min()} to {known.max()})"
     return f"{summary}; {ages.isna().sum():,} missing" if ages.hasnans else summary
+
+
+def format_headlines(summary: pd.DataFrame) -> list[str]:
+    """Return a line per dataset, audio type and system of `summary`, the table summary.csv.
+
+    Each quotes the config's first two balancings, since quoting the best would be biased.
+    """
+    lines = []
+    test_rows = summary[summary.evaluation == "test"]
+    for _, rows in test_rows.groupby(["dataset", "audio_type", "system"], sort=False):
+        gender = "both" if "both" in set(rows.gender) else rows.gender.iloc[0]
+        quoted_rows = rows[rows.gender == gender].head(2)
+        first = quoted_rows.iloc[0]
+        scores = ", ".join(
+            f"{format_percent(row.uar)} with {get_display_name(row.balancing)}"
+            for _, row in quoted_rows.iterrows()
+        )
+        title = format_title(first.dataset, first.audio_type, gender, f"{first.system} system")
+        line = f"{title}{f' ({first.caveat})' if first.caveat else ''}: UAR {scores}"
+        if pd.notna(first.get("uar_matched")):
+            line += f"; the first is {format_percent(first.uar_matched)} age- and sex-matched"
+        lines.append(f"{line}.")
+    return lines + [f"{note}." for note in format_fold_notes(summary)]
+
+
+def format_fold_notes(summary: pd.DataFrame) -> list[str]:
+    """Return a note per experiment of `summary` with folds that lack a class."""
+    rows = summary[summary.note != ""].drop_duplicates(EXPERIMENT_COLUMNS)
+    return [
+        f"{format_title(row.dataset, row.audio_type, row.gender)}: {row.note}"
+        for _, row in rows.iterrows()
+    ]

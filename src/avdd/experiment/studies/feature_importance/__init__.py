@@ -1,1 +1,0 @@
-"""The feature importance study: feature families and frequency bands, with ablation."""

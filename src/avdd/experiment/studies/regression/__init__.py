@@ -1,1 +1,0 @@
-"""The tables, figure and report section of the regression of `targets`."""

@@ -1,0 +1,312 @@
+"""Decisions under changed recording conditions. The module implements `Study`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from avdd.audio.base import AudioSignal, UnusableAudioError
+from avdd.core.concurrency import map_in_threads
+from avdd.core.constants import HEALTHY, LABELS, PATHOLOGICAL
+from avdd.core.formatting import format_list, format_percent, format_title
+from avdd.experiment.config.keys import ExperimentKey
+from avdd.experiment.config.settings import RobustnessSettings
+from avdd.experiment.datasets.dataset import Dataset
+from avdd.experiment.datasets.inspection import load_recording
+from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.reporting.figures import style
+from avdd.experiment.studies import base, display
+from avdd.experiment.studies.audit.analysis import iter_subgroups
+from avdd.experiment.studies.base import Row, StudyInputs, Tables
+from avdd.experiment.studies.recording_conditions import CONDITIONS, UNCHANGED, Condition
+from avdd.experiment.training.detectors import export_models
+from avdd.experiment.training.fit import train_system
+from avdd.features.base import Extractor
+from avdd.inference.scoring import (
+    NO_DECISION,
+    Prediction,
+    decline,
+    extract_recording_features,
+    load_model_extractors,
+    predict_visit,
+    select_tasks,
+)
+from avdd.models.model import Model
+
+TITLE = "Robustness: the same voices under other recording conditions"
+DESCRIPTION = (
+    "Each fold's model scores its test speakers as avdd predict would, input validation included, "
+    "after one change to their recordings. A decline counts as half an error, so a model that "
+    "declines everything has a UAR of 50%. The flip rate is the share of recordings whose decision "
+    "becomes the opposite one."
+)
+_SEVERITY_COLUMN = "cape_v_severity"
+_SEVERITY_BANDS = {"0 to 24": 25, "25 to 49": 50, "50 to 74": 75, "75 to 100": np.inf}
+
+_DISPLAY_NAMES = {UNCHANGED: UNCHANGED} | {n: c.display_name for n, c in CONDITIONS.items()}
+_MIN_REPORTED_UAR_LOSS = 0.05
+_MOSTLY_DECLINED_RATE = 0.5
+
+
+@dataclass(frozen=True)
+class FoldModels:
+    """The models of one experiment of a single audio type, which share each extraction.
+
+    Attributes:
+        models: By fold, then by system and balancing.
+        encoder: The location of the model behind the `encoder` feature set.
+    """
+
+    models: Mapping[int, Mapping[tuple[str, str], Model]]
+    encoder: str | None = None
+
+    @cached_property
+    def _front_end(self) -> tuple[Model, Sequence[Extractor]]:
+        models = list(next(iter(self.models.values())).values())
+        specs = {spec.name: spec for model in models for spec in model.feature_sets}
+        if self.encoder and (spec := specs.get("encoder")):
+            specs["encoder"] = replace(spec, options=replace(spec.options, model=self.encoder))
+        union = replace(models[0], feature_sets=list(specs.values()))
+        return union, load_model_extractors(union)
+
+    def predict_signal(self, signal: AudioSignal, fold: int) -> dict[tuple[str, str], Prediction]:
+        """Return the prediction for `signal` of each model of `fold`."""
+        union, extractors = self._front_end
+        try:
+            tasks = select_tasks(union, signal)
+            visit = [extract_recording_features(union, extractors, task) for task in tasks]
+        except UnusableAudioError as error:
+            return dict.fromkeys(self.models[fold], decline(error))
+        return {method: predict_visit(model, visit) for method, model in self.models[fold].items()}
+
+    def predict_cases(
+        self,
+        cases: pd.DataFrame,
+        conditions: Mapping[str, Condition | None],
+        seed: int,
+        threads: int,
+    ) -> pd.DataFrame:
+        """Predict each of `cases` under each of `conditions`, with the models of its `fold`.
+
+        Returns:
+            `case` (the label in the index of `cases`), `condition`, `system`, `balancing`,
+            `decision`, and `reason` without its detail. A condition of None changes nothing.
+        """
+
+        def predict_case(case: Any) -> list[tuple[Any, ...]]:
+            signal, rows = load_recording(case), []
+            for name, condition in conditions.items():
+                changed = condition.apply(signal, seed) if condition else signal
+                for method, prediction in self.predict_signal(changed, case.fold).items():
+                    reason = prediction.reason.partition(":")[0]
+                    rows.append((case.Index, name, *method, prediction.decision, reason))
+            return rows
+
+        _ = self._front_end  # loaded once, before the threads start
+        results = map_in_threads(predict_case, list(cases.itertuples()), threads, "Rescoring")
+        columns = ["case", "condition", "system", "balancing", "decision", "reason"]
+        return pd.DataFrame([row for rows in results for row in rows], columns=columns)
+
+
+def compute_credit(decisions: np.ndarray, is_pathological: np.ndarray) -> np.ndarray:
+    """Return 1 for each correct one of `decisions`, 0 for an error, and 0.5 for a decline."""
+    is_correct = decisions == np.where(is_pathological, PATHOLOGICAL, HEALTHY)
+    return np.where(decisions == NO_DECISION, 0.5, is_correct)
+
+
+def compute_tables(inputs: StudyInputs[RobustnessSettings]) -> Tables:
+    """Return `robustness`, by condition, and `declines`, by group of unchanged recordings."""
+    settings = inputs.settings
+    condition_rows: list[Row] = []
+    decline_rows: list[Row] = []
+    for key in inputs.experiments:
+        if key.audio_type == "combined":
+            inputs.notes.append(f"{key.dataset} combined is skipped: see its two audio types")
+            continue
+        if not (models := _train_fold_models(key, inputs)).models:
+            continue
+        dataset = inputs.loader.load_dataset(key)
+        sample = _sample_speakers(dataset.cases, settings.robustness.max_speakers, settings.seed)
+        if len(sample) < len(dataset.cases):
+            inputs.notes.append(
+                f"{key.dataset} {key.audio_type}: the conditions are applied to a random "
+                f"{sample.speaker.nunique():,} speakers (`robustness.max_speakers`)"
+            )
+        context = settings.seed, inputs.threads
+        unchanged = models.predict_cases(dataset.cases, {UNCHANGED: None}, *context)
+        changed = models.predict_cases(sample, CONDITIONS, *context)
+        predictions = pd.concat([unchanged[unchanged.case.isin(sample.index)], changed])
+        condition_rows += _summarize_conditions(dataset, sample, predictions, settings.seed)
+        decline_rows += _summarize_declines(dataset, unchanged)
+    return {
+        "robustness": base.create_table(condition_rows),
+        "declines": base.create_table(decline_rows),
+    }
+
+
+def _train_fold_models(key: ExperimentKey, inputs: StudyInputs[RobustnessSettings]) -> FoldModels:
+    settings = inputs.settings
+    models: dict[int, dict[tuple[str, str], Model]] = {}
+    for system in inputs.select_systems(settings.systems):
+        dataset = inputs.loader.load_training_dataset(key, system, settings)
+        if any(table.spec.options.is_imported for table in dataset.features[key.audio_type]):
+            inputs.notes.append(f"{system} is skipped: its features come from a table")
+            continue
+
+        def train(fold: int, dataset: Dataset = dataset, system: str = system) -> dict[str, Model]:
+            train_mask = dataset.rows.fold != fold
+            trained = train_system(dataset, train_mask, system, settings)
+            return export_models(dataset, train_mask, system, trained)
+
+        for fold, by_balancing in inputs.map_folds(dataset, train, "Training").items():
+            by_method = {(system, name): model for name, model in by_balancing.items()}
+            models.setdefault(fold, {}).update(by_method)
+    return FoldModels(models, settings.encoder.model)
+
+
+def _sample_speakers(cases: pd.DataFrame, max_count: int, seed: int) -> pd.DataFrame:
+    """Return the cases of at most `max_count` speakers, as many of each class as possible."""
+    speakers = cases.drop_duplicates("speaker").sample(frac=1, random_state=seed)
+    ranks = speakers.groupby("is_pathological").cumcount().sort_values(kind="stable")
+    return cases[cases.speaker.isin(speakers.speaker[ranks.index[:max_count]])]
+
+
+def _summarize_conditions(
+    dataset: Dataset, cases: pd.DataFrame, predictions: pd.DataFrame, seed: int
+) -> Iterator[Row]:
+    bootstrap, is_pathological = SpeakerBootstrap(cases, seed), cases.is_pathological.to_numpy()
+    for (system, balancing), rows in predictions.groupby(["system", "balancing"], sort=False):
+        by_condition = rows.pivot(index="case", columns="condition", values="decision")
+        original = by_condition.loc[cases.index, UNCHANGED].to_numpy()
+        for condition in rows.condition.unique():
+            decisions = by_condition.loc[cases.index, condition].to_numpy()
+            is_declined = decisions == NO_DECISION
+            is_flipped = (decisions != original) & ~is_declined & (original != NO_DECISION)
+            credit = compute_credit(decisions, is_pathological)
+            yield {
+                **base.get_key_columns(dataset, system=system, balancing=balancing),
+                "condition": condition,
+                **summarize_replicates("uar", bootstrap.compute_uar(credit)),
+                "flip_rate": is_flipped.mean(),
+                "decline_rate": is_declined.mean(),
+                "false_positive_rate": np.mean(credit[~is_pathological] == 0),
+                "false_negative_rate": np.mean(credit[is_pathological] == 0),
+                "n": len(cases),
+            }
+
+
+def _summarize_declines(dataset: Dataset, predictions: pd.DataFrame) -> Iterator[Row]:
+    groups = list(_iter_groups(dataset.cases))
+    for (system, balancing), rows in predictions.groupby(["system", "balancing"], sort=False):
+        reasons = rows.set_index("case").reason
+        for factor, group, cases in groups:
+            declined = reasons[cases.index][lambda reason: reason != ""]
+            yield {
+                **base.get_key_columns(dataset, system=system, balancing=balancing),
+                "factor": factor,
+                "group": group,
+                "n": len(cases),
+                "decline_rate": len(declined) / len(cases),
+                "main_reason": next(iter(declined.mode()), ""),
+            }
+
+
+def _iter_groups(cases: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Yield each class, diagnosis and severity band as (factor, group, its cases)."""
+    for label in LABELS:
+        yield "class", label, cases[cases.label == label]
+    for factor, group, mask in iter_subgroups(cases):
+        if factor == "diagnosis" and mask.any():
+            yield factor, group, cases[mask]
+    if _SEVERITY_COLUMN in cases:
+        edges = [0, *_SEVERITY_BANDS.values()]
+        bands = pd.cut(cases[_SEVERITY_COLUMN], edges, right=False, labels=list(_SEVERITY_BANDS))
+        for band, rows in cases.groupby(bands):
+            yield "CAPE-V severity", str(band), rows
+
+
+def _select_first_balancing(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table.balancing == table.balancing.iloc[0]]
+
+
+def format_findings(tables: Tables) -> Iterator[str]:
+    """Yield a paragraph per experiment and system, for the first balancing."""
+    for rows in base.group_by_experiment(_select_first_balancing(tables["robustness"]), "system"):
+        original, changed = rows.iloc[0], rows.iloc[1:]
+        is_declined = changed.decline_rate > _MOSTLY_DECLINED_RATE
+        is_worse = ~is_declined & (changed.uar < original.uar - _MIN_REPORTED_UAR_LOSS)
+        sentences = [
+            f"{display.format_subject(original)}: on unchanged recordings, the UAR is "
+            f"{format_percent(original.uar)}%, with {format_percent(original.decline_rate)}% "
+            "declined."
+        ]
+        for mask, prefix in (
+            (is_declined, "Most recordings are declined under"),
+            (is_worse, f"Of the rest, over {100 * _MIN_REPORTED_UAR_LOSS:g} points are lost under"),
+        ):
+            if mask.any():
+                names = changed.condition[mask].map(_DISPLAY_NAMES)
+                sentences.append(f"{prefix} {format_list(names)}.")
+        worst = changed.loc[changed.flip_rate.idxmax()]
+        sentences.append(
+            f"The highest flip rate is {format_percent(worst.flip_rate)}% "
+            f"({_DISPLAY_NAMES[worst.condition]})."
+            if worst.flip_rate
+            else "No decision flips under any condition."
+        )
+        yield " ".join(sentences)
+
+
+def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+    """Yield the conditions and the decline rates, for the first balancing."""
+    yield display.create_display_table(
+        "Each condition, in percent (95% CI); a decline counts as half an error",
+        _select_first_balancing(tables["robustness"]),
+        {
+            "Method": display.format_method,
+            "Condition": lambda row: _DISPLAY_NAMES[row.condition],
+            "UAR": "uar",
+            "Flip rate": "flip_rate",
+            "Decline rate": "decline_rate",
+        },
+    )
+    yield display.create_display_table(
+        "Unchanged recordings that are declined, in percent",
+        _select_first_balancing(tables["declines"]),
+        {
+            "System": lambda row: row.system,
+            "Group": lambda row: f"{row.factor}: {row.group}",
+            "Recording count": lambda row: row.n,
+            "Decline rate": "decline_rate",
+            "Main reason": lambda row: row.main_reason,
+        },
+    )
+
+
+def plot_results(tables: Tables) -> Figure:
+    """Return one panel per experiment and system: UAR, flips and declines by condition."""
+    groups = base.group_by_experiment(_select_first_balancing(tables["robustness"]), "system")
+    return style.plot_groups(
+        groups,
+        _draw_panel,
+        (5.2, 1.0 + 0.2 * len(groups[0])),
+        lambda row: format_title(f"{row.system} system", row.balancing),
+    )
+
+
+def _draw_panel(axes: Axes, rows: pd.DataFrame) -> None:
+    positions = np.arange(len(rows))
+    flips, declines = 100 * rows.flip_rate, 100 * rows.decline_rate
+    axes.barh(positions, flips, 0.6, color=style.RED, label="decision flipped")
+    axes.barh(positions, declines, 0.6, flips, color="#d0d0d0", label="declined")
+    errors, label = style.get_error_bars(rows, "uar"), "UAR (95% CI)"
+    axes.errorbar(100 * rows.uar, positions, xerr=errors, fmt="o", c=style.BLUE, label=label)
+    style.draw_chance_line(axes, vertical=True)
+    axes.set_yticks(positions, rows.condition.map(_DISPLAY_NAMES))
+    axes.set(xlabel="Percent", xlim=(0, 101), ylim=(len(rows) - 0.5, -0.5))
+    axes.grid(axis="x")

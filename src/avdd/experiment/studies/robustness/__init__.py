@@ -1,1 +1,0 @@
-"""The `robustness` study: decisions on test speakers under changed recording conditions."""
