@@ -52,7 +52,7 @@ def test_day_and_month_are_never_swapped_to_fit(text, order):
 def test_a_date_with_ambiguous_order_is_refused():
     assert infer_date_order(["01/02/2024", "25/02/2024"]) == "day_first"
     for column in (["01/02/2024"], ["13/02/2024", "02/13/2024"]):
-        with pytest.raises(ValueError, match="date_order"):
+        with pytest.raises(ValueError, match="day or the month"):
             parse_date("01/02/2024", infer_date_order(column))
 
 

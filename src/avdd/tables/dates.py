@@ -6,6 +6,8 @@ from datetime import date, datetime, timedelta
 
 from dateutil import parser
 
+from avdd.tables.rows import AmbiguousCellError, DateOrder
+
 _YEAR_FIRST = re.compile(r"(\d{4})[./ -] ?(\d{1,2})[./ -] ?(\d{1,2})(?!\d)")
 _YEAR_LAST = re.compile(r"(?<![\d./:-])(\d{1,2})([./ -]) ?(\d{1,2})[./ -] ?(\d{4}|\d{2})(?![\d:])")
 _EXCEL_EPOCH = date(1899, 12, 30)
@@ -26,7 +28,7 @@ class _PastYears(parser.parserinfo):
         return self.latest_year - (self.latest_year - year) % 100
 
 
-def infer_date_order(column: Iterable[str]) -> str | None:
+def infer_date_order(column: Iterable[str]) -> DateOrder | None:
     """Return `day_first` or `month_first` if the dates in `column` prove one order, else None."""
     matches = [match for text in set(column) if (match := _match_year_last(text))]
     is_day_first = any(int(match[1]) > 12 for match in matches)
@@ -59,9 +61,11 @@ def convert_date(text: str, date_order: str | None, latest_year: int) -> date:
 def _convert_year_last(match: re.Match[str], date_order: str | None, year: int) -> date | None:
     day, month = int(match[1]), int(match[3])
     if date_order is None and match[2] != "." and day != month:
-        raise ValueError(
+        raise AmbiguousCellError(
             f"the date '{match.string}' could start with the day or the month, and the other "
-            "dates show no single order. Set `date_order` to day_first or month_first"
+            "dates show no single order. Write dates as 2024-12-31",
+            "date_order",
+            "to day_first or month_first",
         )
     if date_order == "month_first":
         day, month = month, day

@@ -9,7 +9,12 @@ from datetime import date
 from avdd.core.constants import HEALTHY, PATHOLOGICAL
 from avdd.tables.dates import convert_date
 from avdd.tables.dates import infer_date_order as infer_date_order
+from avdd.tables.numbers import convert_number
+from avdd.tables.rows import AmbiguousCellError
 from avdd.tables.spreadsheet import normalize_text
+
+# The word in the column `end` that stands for the end of the file.
+END_OF_FILE = "end"
 
 
 def _index_synonyms(**values: str) -> dict[str, str]:
@@ -42,6 +47,10 @@ _BLANK = {
     *("prefer not to say", "prefer not to answer", "unbekannt", "k a"),
 }
 _NUMBER = r"(?:\d+|\d*[.,]\d+)(?:e[+-]?\d{1,2})?"
+_CLOCK = r"(?:\d+:){1,2}\d+(?:[.,]\d+)?"
+_CLOCK_TIME = re.compile(rf"({_CLOCK}) *(?:s|secs?|seconds?)?")
+_TIMEDELTA = re.compile(rf"(\d+) days?(?:,? \+?({_CLOCK}))?")
+_ISO_DURATION = re.compile(r"p(?:(\d+)d)?t(?=.)(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:[.,]\d+)?)s)?")
 _MAX_AGE = 120
 _MISSING_AGE_CODE = re.compile(r"(-1|-9|-99|-?999|9999)([.,]0+)?")
 _YEAR_UNIT = r"(?:y|yo|yrs?|years?(?: old)?|j|jahre?)"
@@ -57,9 +66,10 @@ def parse_label(text: str, user_values: Mapping[str, str]) -> str:
     """Return `healthy` or `pathological`; `user_values` gives the meaning of the user's codes."""
     value = _get_user_value(text, user_values) or _find_synonym(text, _LABELS)
     if value is None:
-        raise ValueError(
-            f"unknown label '{text}'. Write {HEALTHY} or {PATHOLOGICAL}, "
-            "or say what it means under `values: {label: ...}`"
+        raise AmbiguousCellError(
+            f"unknown label '{text}'. Write {HEALTHY} or {PATHOLOGICAL}",
+            "values",
+            "to its meaning, such as {label: {0: healthy}}",
         )
     return value
 
@@ -70,9 +80,10 @@ def parse_gender(text: str, user_values: Mapping[str, str]) -> str:
         "unknown" if is_blank(text) else _find_synonym(text, _GENDERS)
     )
     if value is None:
-        raise ValueError(
-            f"unknown sex '{text}'. Write male or female, "
-            "or say what it means under `values: {gender: ...}`"
+        raise AmbiguousCellError(
+            f"unknown sex '{text}'. Write male or female",
+            "values",
+            "to its meaning, such as {gender: {1: male}}",
         )
     return "" if value == "unknown" else value
 
@@ -88,9 +99,10 @@ def parse_audio_type(text: str, user_values: Mapping[str, str]) -> str:
         or "_".join(re.findall(r"[a-z0-9]+", ascii_text))
     )
     if not name or name == "combined" or len(name) > 60:
-        raise ValueError(
-            f"'{text}' cannot name an audio type. Write one such as vowel_a or phrase, "
-            "or rename it under `values: {audio_type: ...}`"
+        raise AmbiguousCellError(
+            f"'{text}' cannot name an audio type. Write one such as vowel_a or phrase",
+            "values",
+            "to its name, such as {audio_type: {1: vowel_a}}",
         )
     return name
 
@@ -132,16 +144,55 @@ def _convert_age(text: str) -> float | None:
     return None
 
 
-def parse_seconds(text: str) -> float:
-    """Return the seconds in `12.5`, `12,5 s`, `0:01:12.5` or `0 days 00:01:12.5`; NaN if blank."""
+def parse_number(text: str, column: str, decimal_mark: str | None = None) -> float:
+    """Return the number in `text`, or NaN if blank. `decimal_mark` is that of its `column`."""
     if is_blank(text):
         return math.nan
-    pattern = rf"(?:0 days?,? )?((?:\d+:){{0,2}}{_NUMBER}) *(s|secs?|seconds?|ms)?"
-    if not (match := re.fullmatch(pattern, text.lower())):
-        raise ValueError(f"the time '{text}' is neither seconds nor hours:minutes:seconds")
-    parts = reversed(match[1].replace(",", ".").split(":"))
-    seconds = sum(float(part) * 60**exponent for exponent, part in enumerate(parts))
-    return seconds / 1000 if match[2] == "ms" else seconds
+    try:
+        return convert_number(text, decimal_mark)
+    except ValueError as error:
+        raise ValueError(f"the {column} {error}; leave the cell empty if unknown") from None
+
+
+def parse_seconds(text: str, decimal_mark: str | None = None) -> float:
+    """Return the seconds in `12,5 s`, `0:01:12.5`, `0 days 00:01:12` or `PT72S`; NaN if blank.
+
+    `decimal_mark` is that of the column. If it is None, `1,200` and `1.200` have milliseconds.
+    """
+    if is_blank(text):
+        return math.nan
+    time = text.lower()
+    try:
+        if match := _ISO_DURATION.fullmatch(time):
+            days, *parts = (part or "0" for part in match.groups())
+        elif match := _TIMEDELTA.fullmatch(time):
+            days, parts = match[1], (match[2] or "0").split(":")
+        elif match := _CLOCK_TIME.fullmatch(time):
+            days, parts = "0", match[1].split(":")
+        else:
+            number = re.sub(r" *(s|secs?|seconds?|ms)$", "", time)
+            value = convert_number(number, decimal_mark or ("," if "," in number else "."))
+            if value < 0:
+                raise ValueError("negative time")
+            return abs(value) / 1000 if time.endswith("ms") else abs(value)
+    except ValueError:
+        raise ValueError(
+            f"the time '{text}' is neither seconds nor hours:minutes:seconds"
+        ) from None
+    values = [float(part.replace(",", ".")) for part in reversed(parts)]
+    return int(days) * 86_400 + sum(value * 60**power for power, value in enumerate(values))
+
+
+def parse_end_seconds(text: str, decimal_mark: str | None = None) -> float:
+    """Return `parse_seconds(text)`, or infinity for `end` and for Kaldi's `-1`."""
+    if re.fullmatch(rf"{END_OF_FILE}|[-−]1([.,]0*)?(e\+?0+)?", text.lower()):
+        return math.inf
+    return parse_seconds(text, decimal_mark)
+
+
+def is_timedelta(text: str) -> bool:
+    """Return whether `text` is a duration as pandas writes it, such as `0 days 00:00:01.5`."""
+    return bool(_TIMEDELTA.fullmatch(text.lower()) or _ISO_DURATION.fullmatch(text.lower()))
 
 
 def parse_date(text: str, date_order: str | None = None, latest_date: str = "") -> str:

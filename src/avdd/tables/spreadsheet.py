@@ -41,6 +41,10 @@ class MissingHeaderError(AvddError):
     """No row of a file has all the required headings."""
 
 
+class MultipleTablesError(AvddError):
+    """Several sheets of a workbook could be the table."""
+
+
 def normalize_text(text: str) -> str:
     """Return `text` in lower case, with one space for each run of punctuation."""
     return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
@@ -171,13 +175,15 @@ def _read_workbook_table(
             other_sheets[name] = cells[:_MAX_HEADER_ROW]
     if not tables:
         raise search.create_error(source)
-    advice = "Name one with `sheet`, or copy all rows into one sheet."
+    advice = "Copy all rows into one sheet."
     if len(tables) > 1:
-        raise AvddError(f"{source} has a table on the sheets {' and '.join(tables)}. {advice}")
+        raise MultipleTablesError(
+            f"{source} has a table on the sheets {' and '.join(tables)}. {advice}"
+        )
     [(table_name, (start, cells))] = tables.items()
     for name, rows in other_sheets.items():
         if any(_is_similar_header(row, cells[start], search) for row in rows[:-1]):
-            raise AvddError(
+            raise MultipleTablesError(
                 f"{source} has a table on the sheet {table_name}, and one with a different "
                 f"heading on the sheet {name}. {advice}"
             )
@@ -224,7 +230,7 @@ def _select_fields(
 def _find_columns(source: FileSource, header: list[str], headings: Headings) -> dict[str, int]:
     column_indices = {}
     for name, spellings in headings.items():
-        if heading := next((each for each in map(normalize_text, spellings) if each in header), ""):
+        if heading := next((text for text in map(normalize_text, spellings) if text in header), ""):
             if header.count(heading) > 1:
                 raise AvddError(f"{source} has two columns named '{heading}'.")
             column_indices[name] = header.index(heading)

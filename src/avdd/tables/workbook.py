@@ -42,7 +42,7 @@ def read_worksheets(content: bytes, file_name: str, sheet: str | None) -> Iterat
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is None:
             visible = calamine.SheetVisibleEnum.Visible
-            names = [each.name for each in workbook.sheets_metadata if each.visible == visible]
+            names = [info.name for info in workbook.sheets_metadata if info.visible == visible]
         else:
             names = [_find_sheet_name(workbook.sheet_names, sheet, file_name)]
         is_ods = archive is not None and "content.xml" in archive.namelist()
@@ -97,7 +97,7 @@ def _find_sheet_path(archive: zipfile.ZipFile, name: str) -> str:
         if key.endswith("}id")
     }
     relationships = ElementTree.fromstring(archive.read(_RELATIONSHIPS_PATH))
-    targets = {each.get("Id"): each.get("Target", "") for each in relationships}
+    targets = {entry.get("Id"): entry.get("Target", "") for entry in relationships}
     return str(PurePosixPath("xl", targets[identifiers[name]])).lstrip("/")
 
 
@@ -115,7 +115,7 @@ def _mark_uncalculated_formulas(cells: list[list[Any]], sheet_xml: bytes) -> Non
             if value or (value == "" and cell.get("t") == "str") or not reference:
                 continue
             letters, row_number = reference[1], int(reference[2])
-            column = sum((ord(each) - 64) * 26**power for power, each in enumerate(letters[::-1]))
+            column = sum((ord(char) - 64) * 26**power for power, char in enumerate(letters[::-1]))
             if column <= width:
                 cells.extend([""] * width for _ in range(row_number - len(cells)))
                 cells[row_number - 1][column - 1] = UNCALCULATED_FORMULA

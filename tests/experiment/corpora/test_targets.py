@@ -1,13 +1,10 @@
 import math
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from avdd.core.errors import AvddError
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
-from avdd.experiment.corpora.targets import parse_target_value
 
 
 def read_table(directory, text, targets):
@@ -31,7 +28,16 @@ def test_text_in_a_target_column_is_reported_with_its_row(tmp_path):
     assert "row 3: the grade 'mild' is not a number" in manifest.problems[0]
 
 
-@settings(max_examples=50, derandomize=True)
-@given(st.floats(-1e9, 1e9).map(lambda value: round(value, 6)), st.sampled_from(".,"))
-def test_target_values_round_trip(value, decimal_mark):
-    assert parse_target_value(repr(value).replace(".", decimal_mark), "grade") == value
+@pytest.mark.parametrize(
+    ("other_cell", "expected"), [("12,5", 1.2), ("0,500", 1.2), ("12.5", 1200), ("1,234,567", 1200)]
+)
+def test_an_ambiguous_target_follows_its_column(tmp_path, other_cell, expected):
+    text = f"path;speaker;dose\na.wav;a;1,200\nb.wav;b;{other_cell}\n"
+    assert read_table(tmp_path, text, ["dose"]).recordings.dose[0] == expected
+
+
+@pytest.mark.parametrize("cells", [["1,200"], ["1,200", "950"], ["1.200", "950"]])
+def test_an_ambiguous_target_without_evidence_is_a_problem(tmp_path, cells):
+    text = "path;speaker;dose\n" + "".join(f"{i}.wav;s{i};{c}\n" for i, c in enumerate(cells))
+    [problem] = read_table(tmp_path, text, ["dose"]).problems
+    assert f"row 2: the dose '{cells[0]}' could be 1200 or 1.2" in problem

@@ -15,9 +15,11 @@ from avdd.clinic.assessment.records import RecordingRequest, Visit
 from avdd.core.constants import SESSION, SESSION_TASKS, TABLE_SUFFIXES
 from avdd.core.errors import AvddError, raise_if_any
 from avdd.core.sources import FileSource, find_recordings
-from avdd.experiment.corpora.readers.table import HEADINGS, create_path_resolver
-from avdd.experiment.corpora.speakers import get_similarity_key, normalize_speaker_id, parse_speaker
 from avdd.tables import fields
+from avdd.tables.paths import create_path_resolver
+from avdd.tables.recordings import HEADINGS
+from avdd.tables.rows import TableOptions
+from avdd.tables.speakers import get_similarity_key, normalize_speaker_id, parse_speaker
 from avdd.tables.spreadsheet import read_spreadsheet
 
 type DateOrder = Literal["day_first", "month_first"]
@@ -89,7 +91,7 @@ def _read_table(path: Path, date_order: DateOrder | None) -> list[Visit]:
             request = _parse_request(row)
             date = fields.parse_date(row.get("date", ""), order)
         except ValueError as error:
-            cause = str(error).replace("Set `date_order`", "Set --date-order")
+            cause = TableOptions(setting_names={"date_order": "--date-order"}).format_error(error)
             problems.append(f"{path}, row {row_number}: {cause}.")
             continue
         if not request.audio_types:

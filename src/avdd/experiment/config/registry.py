@@ -19,9 +19,9 @@ CORPUS_READERS = {
     "avfad": CorpusEntry("avdd.experiment.corpora.readers.avfad:read_avfad"),
     "voiced": CorpusEntry("avdd.experiment.corpora.readers.voiced:read_voiced"),
     "pvqd": CorpusEntry("avdd.experiment.corpora.readers.pvqd:read_pvqd"),
-    "table": CorpusEntry("avdd.experiment.corpora.readers.table:read_table", is_user_defined=True),
+    "table": CorpusEntry("avdd.experiment.corpora.readers.user:read_table", is_user_defined=True),
     "folders": CorpusEntry(
-        "avdd.experiment.corpora.readers.folders:read_folders", is_user_defined=True
+        "avdd.experiment.corpora.readers.user:read_folders", is_user_defined=True
     ),
 }
 USER_CORPUS_KINDS = tuple(kind for kind, entry in CORPUS_READERS.items() if entry.is_user_defined)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from avdd.core.errors import MissingCorpusError
 from avdd.experiment.config.settings import CorpusSettings
+from avdd.tables.rows import TableOptions
 
 NUMERIC_COLUMNS = ["start", "end", "age"]
 # `member` is the file's name inside the archive at `path`; `defect` is known before decoding.
@@ -43,10 +44,19 @@ class Corpus:
         """The configured path. Raises MissingCorpusError if it does not exist."""
         path = Path(self.settings.path).expanduser()
         if not path.exists():
-            raise self.missing(f"{path} does not exist")
+            raise self.create_missing_error(f"{path} does not exist")
         return path
 
-    def missing(self, cause: str) -> MissingCorpusError:
+    @property
+    def table_options(self) -> TableOptions:
+        """The settings that decide how this corpus's tables are read."""
+        names = [option.name for option in fields(TableOptions) if option.name != "setting_names"]
+        return TableOptions(
+            **self.settings.model_dump(include=set(names)),
+            setting_names={name: f"corpora.{self.name}.{name}" for name in names},
+        )
+
+    def create_missing_error(self, cause: str) -> MissingCorpusError:
         """Return the error for a corpus that is absent because of `cause`, with a hint."""
         hint = f"Set corpora.{self.name}.path to where it is"
         if self.settings.kind in ("svd", "voiced"):

@@ -7,7 +7,7 @@ import pandas as pd
 from avdd.core.constants import HEALTHY
 from avdd.core.errors import AvddError, format_suggestion, raise_if_any
 from avdd.experiment.config.settings import Selection
-from avdd.experiment.corpora.speakers import normalize_speaker_id
+from avdd.tables.speakers import normalize_speaker_id
 from avdd.tables.spreadsheet import normalize_text
 
 

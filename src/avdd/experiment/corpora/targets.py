@@ -1,17 +1,13 @@
 """The numeric columns of a recordings table that hold regression targets and single ratings."""
 
 import math
-import re
 from collections.abc import Iterable
 
 import numpy as np
 
-from avdd.tables.fields import is_blank
-
 MAX_RATER_COUNT = 20
 # The highest rating of each scale, by the prefix of a target's name.
 _SCALE_MAXIMA = {"cape_v_": 100.0, "grbas_": 3.0}
-_SIGNED_NUMBER = re.compile(r"[+-]?(\d+|\d*[.,]\d+)(e[+-]?\d{1,2})?")
 
 
 def get_rater_columns(target: str) -> list[str]:
@@ -22,16 +18,6 @@ def get_rater_columns(target: str) -> list[str]:
 def get_target_columns(targets: Iterable[str]) -> list[str]:
     """Return each of `targets`, followed by its rater columns."""
     return [name for target in targets for name in (target, *get_rater_columns(target))]
-
-
-def parse_target_value(text: str, column: str) -> float:
-    """Return the number in the cell `text`, NaN if blank, or raise ValueError naming `column`."""
-    if is_blank(text):
-        return math.nan
-    number = text.lower().replace("−", "-")
-    if not _SIGNED_NUMBER.fullmatch(number):
-        raise ValueError(f"the {column} '{text}' is not a number; leave the cell empty if unknown")
-    return float(number.replace(",", "."))
 
 
 def get_scale_range(target: str, values: np.ndarray) -> tuple[float, float]:

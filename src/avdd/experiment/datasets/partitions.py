@@ -13,8 +13,7 @@ import pandas as pd
 from avdd.core.errors import AvddError, raise_if_any
 from avdd.core.io import PathLike, format_csv, unescape_formula, write_csv
 from avdd.core.sources import FileSource
-from avdd.experiment.corpora.speakers import (
-    format_similar_ids_advice,
+from avdd.tables.speakers import (
     get_similarity_key,
     normalize_speaker_id,
 )
@@ -89,7 +88,7 @@ def match_similar_ids(
     """
     stored_ids = {normalize_speaker_id(speaker) for speaker in stored}
     new_speakers = [
-        each for each in speakers.unique() if normalize_speaker_id(each) not in stored_ids
+        name for name in speakers.unique() if normalize_speaker_id(name) not in stored_ids
     ]
     if not new_speakers or similar_ids == "different_speakers":
         return stored
@@ -103,7 +102,8 @@ def match_similar_ids(
         speaker, stored_speaker = next(iter(matches.items()))
         raise AvddError(
             f"{path} lists speaker '{stored_speaker}' but not '{speaker}', who may be the same "
-            f"person ({len(matches):,} such IDs). {format_similar_ids_advice(corpus_name)}"
+            f"person ({len(matches):,} such IDs). Write each ID in one way, or set "
+            f"corpora.{corpus_name}.similar_ids to same_speaker or different_speakers."
         )
     return stored | {speaker: stored[match] for speaker, match in matches.items()}
 

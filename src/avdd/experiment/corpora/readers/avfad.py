@@ -15,7 +15,7 @@ AVFAD_TASKS = {
     "001": "vowel_i",
     "002": "vowel_a",
     "003": "vowel_u",
-    **{f"00{row_number}": "phrase" for row_number in range(4, 10)},
+    **{f"00{task_number}": "phrase" for task_number in range(4, 10)},
     "010": "read_text",
     "011": "free_speech",
 }
@@ -35,7 +35,9 @@ def read_avfad(corpus: Corpus) -> Manifest:
     files = find_files(corpus.path)
     workbooks = [file for file in files if re.fullmatch(r"avfad.*\.xlsx", file.name.lower())]
     if not workbooks:
-        raise corpus.missing(f"{corpus.path} lacks AVFAD_01_00_00.xlsx, from the README archive")
+        raise corpus.create_missing_error(
+            f"{corpus.path} lacks AVFAD_01_00_00.xlsx, from the README archive"
+        )
     speakers = _read_speakers(workbooks[0], corpus)
     rows: dict[str, dict[str, Any]] = {}
     for source in files:
@@ -44,7 +46,9 @@ def read_avfad(corpus: Corpus) -> Manifest:
             audio = {**source._asdict(), "recording": name, "audio_type": AVFAD_TASKS[name[-3:]]}
             rows.setdefault(name, speakers[name[:-3]] | audio)
     if not rows:
-        raise corpus.missing(f"{corpus.path} holds no recordings named like AAC002.wav")
+        raise corpus.create_missing_error(
+            f"{corpus.path} holds no recordings named like AAC002.wav"
+        )
     expected = {
         task: count * len(speakers) for task, count in Counter(AVFAD_TASKS.values()).items()
     }
@@ -76,5 +80,6 @@ def _read_speakers(workbook: FileSource, corpus: Corpus) -> dict[str, dict[str, 
                 "site": row.get("site", ""),
             }
         except ValueError as error:
-            raise AvddError(f"{workbook}, row {row_number}: {error}.") from None
+            cause = corpus.table_options.format_error(error)
+            raise AvddError(f"{workbook}, row {row_number}: {cause}.") from None
     return speakers

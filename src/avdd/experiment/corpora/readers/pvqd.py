@@ -10,8 +10,8 @@ from avdd.core.constants import HEALTHY, PATHOLOGICAL, SESSION
 from avdd.core.errors import AvddError
 from avdd.core.sources import AUDIO_SUFFIXES, FileSource, find_files
 from avdd.experiment.corpora.manifest import Corpus, Manifest, build_recordings_table
-from avdd.experiment.corpora.targets import get_rater_columns, parse_target_value
-from avdd.tables.fields import is_blank, parse_age, parse_gender
+from avdd.experiment.corpora.targets import get_rater_columns
+from avdd.tables.fields import is_blank, parse_age, parse_gender, parse_number
 from avdd.tables.spreadsheet import normalize_text, read_spreadsheet
 
 PVQD_TARGETS = (
@@ -61,7 +61,9 @@ def read_pvqd(corpus: Corpus) -> Manifest:
             audio = {**source._asdict(), "recording": name, "audio_type": SESSION}
             rows.setdefault(name, participants[name] | ratings.get(name, {}) | audio)
     if not rows:
-        raise corpus.missing(f"{corpus.path} holds no recordings named like BL01 ENSS.wav")
+        raise corpus.create_missing_error(
+            f"{corpus.path} holds no recordings named like BL01 ENSS.wav"
+        )
     listed_rows = [row for row in rows.values() if row["label"] or corpus.targets]
     notes = [
         "`healthy` means no voice complaint, without an examination, and the site predicts the "
@@ -89,7 +91,9 @@ def _find_workbook(corpus: Corpus, files: Sequence[FileSource], name: str) -> Fi
     for source in files:
         if source.name.lower() == name.lower():
             return source
-    raise corpus.missing(f"{corpus.path} lacks {name}, from the directory Ratings Spreadsheets")
+    raise corpus.create_missing_error(
+        f"{corpus.path} lacks {name}, from the directory Ratings Spreadsheets"
+    )
 
 
 def _read_participants(workbook: FileSource) -> dict[str, dict[str, Any]]:
@@ -122,7 +126,7 @@ def _read_ratings(workbook: FileSource) -> dict[str, dict[str, float]]:
         for row_number, row in sheet.rows.items():
             target = normalize_text(row["Characteristics"]).replace(" ", "_")
             try:
-                values = [parse_target_value(row[field], field) for field in _RATING_FIELDS]
+                values = [parse_number(row[field], field, ".") for field in _RATING_FIELDS]
             except ValueError as error:
                 raise AvddError(f"{workbook}, {sheet_name}, row {row_number}: {error}.") from None
             if given_values := [value for value in values if not math.isnan(value)]:

@@ -42,11 +42,11 @@ def read_svd(corpus: Corpus) -> Manifest:
         if match and source.suffix in AUDIO_SUFFIXES:
             audio.setdefault((match[1], match[2]), source)
     if not audio:
-        raise corpus.missing(f"{corpus.path} holds no recordings named like 1-a_n.nsp")
+        raise corpus.create_missing_error(f"{corpus.path} holds no recordings named like 1-a_n.nsp")
     index_files = [source for source in files if source.name.lower() == "overview.csv"]
     visits = read_visits(index_files or filter(_is_index_file, files))
     if not visits:
-        raise corpus.missing(
+        raise corpus.create_missing_error(
             f"{corpus.path} has no overview.csv, which gives the speakers and labels "
             "(data.zip lacks it; healthy.zip and the pathology archives hold it)"
         )

@@ -27,7 +27,7 @@ def read_voiced(corpus: Corpus) -> Manifest:
         identifiers = dict.fromkeys(["recording", "speaker", "visit"], name)
         rows[name] = {**source._asdict(), **identifiers, **metadata, "audio_type": "vowel_a"}
     if not rows and not problems:
-        raise corpus.missing(f"{corpus.path} holds no records named like voice001.hea")
+        raise corpus.create_missing_error(f"{corpus.path} holds no records named like voice001.hea")
     return Manifest(build_recordings_table(rows.values()), {"vowel_a": _RECORDING_COUNT}, problems)
 
 

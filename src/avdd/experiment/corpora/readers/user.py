@@ -1,4 +1,4 @@
-"""A user's corpus with one directory per label, and the speaker ID in each file name."""
+"""A user's corpus: a recordings table, or one directory per label with IDs in the file names."""
 
 import re
 import unicodedata
@@ -7,10 +7,51 @@ from pathlib import Path
 
 from avdd.core.errors import AvddError, format_suggestion
 from avdd.core.sources import is_audio_file, walk_files
-from avdd.experiment.corpora.manifest import Corpus, Manifest
-from avdd.experiment.corpora.rows import parse_rows
+from avdd.experiment.corpora.manifest import COLUMNS, Corpus, Manifest, build_recordings_table
+from avdd.experiment.corpora.targets import get_target_columns
+from avdd.tables.recordings import (
+    HEADINGS,
+    RecordingsTable,
+    TableSchema,
+    parse_rows,
+    read_recordings_table,
+)
 
-FIELDS = ("speaker", "gender", "age", "audio_type", "diagnosis", "date", "visit", "site", "device")
+_PATTERN_FIELDS = (
+    *("speaker", "gender", "age", "audio_type", "diagnosis", "date", "visit", "site", "device"),
+)
+
+
+def read_table(corpus: Corpus) -> Manifest:
+    """Return the manifest of the table at `corpus.path`, with each invalid row as a problem."""
+    if corpus.path.is_dir():
+        raise AvddError(
+            f"corpus {corpus.name}: {corpus.path} is a directory, not a CSV or XLSX file."
+        )
+    table = read_recordings_table(corpus.path, _create_schema(corpus), corpus.table_options)
+    if not table.fields:
+        raise AvddError(f"corpus {corpus.name}: {corpus.path} has no rows under its header.")
+    manifest = _create_manifest(table)
+    if headings := ", ".join(table.unused_headings):
+        manifest.hints.append(f"columns not used (`columns` can map them): {headings}")
+    if table.unused_sheets:
+        manifest.hints.append(f"sheets not read: {', '.join(table.unused_sheets)}")
+    return manifest
+
+
+def _create_schema(corpus: Corpus) -> TableSchema:
+    # A recording without a label is still of use for regression.
+    required = [] if corpus.targets else ["label"]
+    return TableSchema(required=required, number_columns=get_target_columns(corpus.targets))
+
+
+def _create_manifest(table: RecordingsTable) -> Manifest:
+    attributes = [name for name in COLUMNS if name in HEADINGS or name == "recording"]
+    rows = (
+        {name: getattr(row, name) for name in attributes} | row.extra_values for row in table.rows
+    )
+    recordings = build_recordings_table(rows, [n for n in table.fields if n not in HEADINGS])
+    return Manifest(recordings, problems=table.problems, notes=table.notes)
 
 
 def read_folders(corpus: Corpus) -> Manifest:
@@ -35,8 +76,9 @@ def read_folders(corpus: Corpus) -> Manifest:
         else:
             rows[source.path] = {"recording": name, "path": source.path, "label": label, **fields}
     if not rows and not problems:
-        raise corpus.missing(f"{root} holds no audio files")
-    manifest = parse_rows(corpus, rows)
+        raise corpus.create_missing_error(f"{root} holds no audio files")
+    table = parse_rows(rows, str(root), _create_schema(corpus), corpus.table_options)
+    manifest = _create_manifest(table)
     manifest.problems += problems
     if counts := [
         f"{count} {suffix}"
@@ -72,8 +114,8 @@ def _compile_pattern(corpus: Corpus) -> re.Pattern[str]:
             '"{speaker}_*" for anna_2.wav, or "{speaker}" if everyone has one file. '
             "Without it, one speaker could be in both the training and the test set."
         )
-    for field in pattern.groupindex.keys() - FIELDS:
+    for field in pattern.groupindex.keys() - _PATTERN_FIELDS:
         raise AvddError(
-            f"config: {key}: unknown field '{field}'. {format_suggestion(field, FIELDS)}"
+            f"config: {key}: unknown field '{field}'. {format_suggestion(field, _PATTERN_FIELDS)}"
         )
     return pattern

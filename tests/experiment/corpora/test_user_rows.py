@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
-from avdd.experiment.corpora.speakers import get_similarity_key
+from avdd.tables.speakers import get_similarity_key
 
 
 def read_columns(directory, settings=None, **columns):
