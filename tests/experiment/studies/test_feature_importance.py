@@ -7,6 +7,7 @@ from support import DEFAULT_CONFIG, create_demographics, synthesize_voice, write
 
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.datasets.feature_store import FeatureTable, read_features, write_features
+from avdd.experiment.studies import feature_importance
 from avdd.experiment.studies.base import StudyInputs
 from avdd.experiment.studies.feature_groups import describe_columns
 from avdd.features.base import load_extractor

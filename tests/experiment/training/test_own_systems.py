@@ -264,7 +264,7 @@ def test_table_3_keeps_trained_systems_beside_outside_predictions(dataset, paper
     trained = train_fold(dataset, "paper", 1, TrainingSettings(balancing=["smote"])).metrics
     folds = pd.concat([paper_results[0].metrics.head(1).assign(system="theirs"), trained])
     tables = build_paper_tables(folds, summarize_folds(folds), {"sim": "table"})
-    assert [len(tables[name].cells) for name in ("table3", "table4")] == [2, 1]
+    assert [len(tables[name].rows) for name in ("table3", "table4")] == [2, 1]
 
 
 def test_studies_name_the_systems_that_they_skip():

@@ -10,6 +10,7 @@ import pandas as pd
 
 from avdd.core.constants import SHARED_SPEAKERS_CAVEAT
 from avdd.core.io import read_csv, write_text
+from avdd.experiment.reporting.display import Table, format_html, tabulate_frame
 from avdd.experiment.reporting.paper_tables import build_paper_tables
 from avdd.experiment.reporting.summaries import (
     format_fold_notes,
@@ -47,6 +48,8 @@ def write_report(
     """
     cohorts = pd.concat(map(pd.read_parquet, cohort_paths))
     studies = [json.loads(Path(path).read_bytes()) for path in section_paths]
+    for study in studies:
+        study["tables"] = [Table(**fields) for fields in study["tables"]]
     audit = next((study for study in studies if study["name"] == "audit"), None)
     caveats, headlines, tables = set(), [], []
     if folds_path and summary_path:
@@ -66,8 +69,9 @@ def write_report(
         has_shared_speakers=SHARED_SPEAKERS_CAVEAT in caveats,
         has_audit=audit is not None,
         headlines=headlines,
-        corpora=summarize_corpora(cohorts),
-        exclusions=summarize_exclusions(cohorts),
+        corpora=tabulate_frame("Corpora", summarize_corpora(cohorts)),
+        exclusions=tabulate_frame("Exclusions", summarize_exclusions(cohorts)),
+        format_html=format_html,
         notes=notes,
         tables=tables,
         studies=studies,

@@ -8,7 +8,7 @@ from itertools import groupby
 
 import pandas as pd
 
-from avdd.experiment.reporting.text_table import TextTable
+from avdd.experiment.reporting.display import CAVEAT_COLUMN, Table
 
 # Widths are in em of the tables' 8 pt font. These are the article class's, on A4 paper.
 _COLUMN_WIDTH, _PAGE_WIDTH = 26.0, 53.0
@@ -65,23 +65,34 @@ def _simplify_character(character: str) -> str:
     return base if base.isascii() and base.isprintable() else "?"
 
 
-def format_latex(table: TextTable, label: str) -> str:
+def format_latex(table: Table, label: str) -> str:
     """Return `table` as floats, the first with the label `tab:{label}`.
 
     Column groups that are too wide for one page, and rows that are too many, continue in further
     floats, labelled `tab:{label}-2` and so on.
     """
-    if table.cells.empty:
+    if not table.rows:
         return f"% This run has no rows for tab:{label}.\n"
+    cells = pd.DataFrame(table.rows, columns=pd.MultiIndex.from_tuples(table.columns))
+    headings, values = cells.iloc[:, : table.heading_count], cells.iloc[:, table.heading_count :]
+    caveats = cells.get(CAVEAT_COLUMN, pd.Series("", cells.index))
+    stubs = pd.DataFrame(
+        {
+            "section": [", ".join(row[:-1]) for row in headings.values],
+            "label": headings.values[:, -1],
+            "caveats": [text.split("; ") if text else [] for text in caveats],
+        }
+    )
+    values = values[[column for column in values.columns if column != CAVEAT_COLUMN]]
     floats: list[str] = []
-    for columns in _iter_column_chunks(table.values.replace(r"-(?=\d)", "−", regex=True)):
+    for columns in _iter_column_chunks(values.replace(r"(?<!\w)-(?=\d)", "−", regex=True)):
         label_width = _PAGE_WIDTH - _measure_columns(columns)
         rows = columns[(columns != "").any(axis="columns")]
-        for chunk in _iter_row_chunks(table, rows, label_width):
+        for chunk in _iter_row_chunks(stubs, rows, label_width):
             number = len(floats) + 1
             caption = table.caption if number == 1 else f"{table.caption} (Continued.)"
             name = label if number == 1 else f"{label}-{number}"
-            floats.append(_format_float(table, chunk, caption, name))
+            floats.append(_format_float(stubs.loc[chunk.index], chunk, caption, name))
     return "\n".join(floats)
 
 
@@ -124,7 +135,7 @@ def _iter_column_chunks(values: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def _iter_row_chunks(
-    table: TextTable, values: pd.DataFrame, label_width: float
+    stubs: pd.DataFrame, values: pd.DataFrame, label_width: float
 ) -> Iterator[pd.DataFrame]:
     """Yield the rows of `values` in chunks; a section is divided only if it fills a float."""
 
@@ -134,9 +145,9 @@ def _iter_row_chunks(
 
     indices: list[int] = []
     used_count = 0.0
-    for section, rows in values.groupby(table.sections, sort=False):
+    for section, rows in values.groupby(stubs.section, sort=False):
         heading_count = count_lines(str(section), _COLUMN_WIDTH) + 0.5
-        counts = [count_lines(label, label_width) for label in table.labels[rows.index]]
+        counts = [count_lines(label, label_width) for label in stubs.label[rows.index]]
         if indices and used_count + heading_count + sum(counts) > _MAX_LINE_COUNT:
             yield values.loc[indices]
             indices, used_count = [], 0
@@ -150,26 +161,26 @@ def _iter_row_chunks(
     yield values.loc[indices]
 
 
-def _format_float(table: TextTable, values: pd.DataFrame, caption: str, label: str) -> str:
-    row_caveats = table.caveats[values.index]
-    caveats = list(dict.fromkeys(caveat for each in row_caveats for caveat in each))
-    common = [caveat for caveat in caveats if all(caveat in each for each in row_caveats)]
+def _format_float(stubs: pd.DataFrame, values: pd.DataFrame, caption: str, label: str) -> str:
+    """`stubs` has the `section`, `label` and `caveats` of each row of `values`."""
+    row_caveats = stubs.caveats
+    caveats = list(dict.fromkeys(caveat for listed in row_caveats for caveat in listed))
+    common = [caveat for caveat in caveats if all(caveat in listed for listed in row_caveats)]
     marks = {c: str(n) for n, c in enumerate((c for c in caveats if c not in common), start=1)}
-    row_marks = row_caveats.map(lambda each: ",".join(marks[c] for c in each if c in marks))
+    row_marks = row_caveats.map(lambda listed: ",".join(marks[c] for c in listed if c in marks))
 
     values_width = _measure_columns(values)
-    natural_width = max(map(_measure_text, table.labels[values.index] + row_marks))
+    natural_width = max(map(_measure_text, stubs.label + row_marks))
     is_column = values_width + natural_width <= _COLUMN_WIDTH
     label_width = min(natural_width, _PAGE_WIDTH - values_width)
-    labels = table.labels[values.index].map(escape_latex)
+    labels = stubs.label.map(escape_latex)
     labels += row_marks.map(lambda text: text and rf"\textsuperscript{{{text}}}")
     label_format = "l"
     if label_width < natural_width:
         label_format, labels = f"p{{{label_width:.1f}em}}", r"\raggedright " + labels
 
     total_width = values_width + label_width
-    sections = table.sections[values.index]
-    lines = _format_tabular(values, labels, sections, label_format, total_width)
+    lines = _format_tabular(values, labels, stubs.section, label_format, total_width)
     notes = [escape_latex(f"All rows: {caveat}.") for caveat in common]
     notes += [rf"\textsuperscript{{{n}}}{escape_latex(caveat)}." for caveat, n in marks.items()]
     if notes:
@@ -199,22 +210,20 @@ def _format_tabular(
     total_width: float,
 ) -> list[str]:
     headings = ["", *(_format_heading(name, values[upper, name]) for upper, name in values.columns)]
-    cells = pd.DataFrame(
-        [[label, *map(escape_latex, row)] for label, row in zip(labels, values.values, strict=True)]
-    )
-    styler = cells.style.hide(axis="index").relabel_index(
-        [heading.replace("{", "{{").replace("}", "}}") for heading in headings], axis="columns"
-    )
-    column_format = f"@{{}}{label_format}{'r' * values.shape[1]}@{{}}"
-    text = styler.to_latex(column_format=column_format, hrules=True)
-    begin, top_rule, heading_line, middle_rule, *body, bottom_rule, end = text.splitlines()
-    lines = [begin, top_rule, *_format_group_headings(values), heading_line, middle_rule]
-    for index, (section, line) in enumerate(zip(sections, body, strict=True)):
+    lines = [
+        rf"\begin{{tabular}}{{@{{}}{label_format}{'r' * values.shape[1]}@{{}}}}",
+        r"\toprule",
+        *_format_group_headings(values),
+        rf"{' & '.join(headings)} \\",
+        r"\midrule",
+    ]
+    rows = zip(sections, labels, values.values, strict=True)
+    for index, (section, label, cells) in enumerate(rows):
         if index == 0 or section != sections.iloc[index - 1]:
             lines += [r"\addlinespace"] * (index > 0)
             lines.append(_format_section(section, len(headings), total_width))
-        lines.append(line)
-    return [*lines, bottom_rule, end]
+        lines.append(rf"{' & '.join([label, *map(escape_latex, cells)])} \\")
+    return [*lines, r"\bottomrule", r"\end{tabular}"]
 
 
 def _format_heading(name: str, cells: Sequence[str] | pd.Series) -> str:

@@ -1,11 +1,10 @@
-"""Tables 1, 3, 4 and 5 in the paper's layout, with its own numbers beside result."""
+"""Tables 1, 3, 4 and 5 in the paper's layout, with its own numbers beside each result."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from tabulate import tabulate
 
 from avdd.core.constants import EXPERIMENT_COLUMNS, SHARED_SPEAKERS_CAVEAT, SYNTHETIC_CAVEAT
 from avdd.core.formatting import format_percent, get_display_name
@@ -19,8 +18,8 @@ from avdd.experiment.evaluation.published_results import (
     PUBLISHED_TEST_SIZES,
     SPEAKER_OVERLAP_TASKS,
 )
+from avdd.experiment.reporting.display import Caveats, Cells, Table, format_markdown, tabulate_cells
 from avdd.experiment.reporting.latex import format_latex
-from avdd.experiment.reporting.text_table import Caveats, Cells, TextTable, create_text_table
 
 _CAPTIONS = {
     "test": "Table 3. Healthy against pathological on the test folds, in percent.",
@@ -33,7 +32,7 @@ _CAPTIONS = {
 
 def build_paper_tables(
     folds: pd.DataFrame, summary: pd.DataFrame, kinds: Mapping[str, str]
-) -> dict[str, TextTable]:
+) -> dict[str, Table]:
     """Return the tables by file stem, from folds.csv and summary.csv.
 
     `kinds` gives each dataset's corpus kind, which selects the published results.
@@ -51,7 +50,7 @@ def build_paper_tables(
     }
 
 
-def build_fold_size_table(folds: pd.DataFrame, kinds: Mapping[str, str]) -> TextTable:
+def build_fold_size_table(folds: pd.DataFrame, kinds: Mapping[str, str]) -> Table:
     """Return Table 1 from `folds`, with the published sizes for the corpus `kinds`."""
     cells: Cells = {}
     caveats: Caveats = {}
@@ -73,12 +72,12 @@ def build_fold_size_table(folds: pd.DataFrame, kinds: Mapping[str, str]) -> Text
     caption = "Table 1. Recordings in each fold, as training / test."
     if folds["repeat"].max() > 1:
         caption += " These are the folds of the first repeat."
-    return create_text_table(caption, ["Audio type", "Fold"], cells, caveats)
+    return tabulate_cells(caption, ["Audio type", "Fold"], cells, caveats)
 
 
 def _build_metric_table(
     summary: pd.DataFrame, evaluation: str, balancings: Sequence[str], kinds: Mapping[str, str]
-) -> TextTable:
+) -> Table:
     cells: Cells = {}
     caveats: Caveats = {}
 
@@ -122,13 +121,7 @@ def _build_metric_table(
     caption = _CAPTIONS[evaluation]
     for name in summary.preprocessing.dropna().unique():
         caption += f" Preprocessing: {name}." if name else ""
-    return create_text_table(caption, ["Dataset", "Gender", "Source"], cells, caveats)
-
-
-def format_markdown(table: TextTable) -> str:
-    """Return `table` as Markdown, below its caption."""
-    body = tabulate(table.flatten_columns(), "keys", "pipe", showindex=False, disable_numparse=True)
-    return f"{table.caption}\n\n{body}\n"
+    return tabulate_cells(caption, ["Dataset", "Gender", "Source"], cells, caveats)
 
 
 def write_paper_tables(
@@ -142,7 +135,7 @@ def write_paper_tables(
     for (name, file_format), path in output_paths.items():
         table = tables[name]
         if file_format == "csv":
-            write_csv(table.flatten_columns(), path)
+            write_csv(table.to_frame(), path)
         elif file_format == "md":
             write_text(format_markdown(table), path)
         else:

@@ -17,8 +17,8 @@ from avdd.experiment.config.settings import TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.loader import DatasetLoader
 from avdd.experiment.datasets.partitions import extend_partition
+from avdd.experiment.reporting.display import Table
 from avdd.experiment.reporting.figures.panels import Panel
-from avdd.experiment.studies.display import DisplayTable
 
 type Tables = Mapping[str, pd.DataFrame]
 type Row = dict[str, object]
@@ -122,7 +122,7 @@ class Study[StudySettings](Protocol):
     def format_findings(self, tables: Tables) -> Iterable[str]:
         """Return one paragraph per result, as `subject: finding`."""
 
-    def build_display_tables(self, tables: Tables) -> Iterable[DisplayTable]:
+    def build_display_tables(self, tables: Tables) -> Iterable[Table]:
         """Return the tables that the report shows."""
 
     def plot_results(self, tables: Tables) -> Figure:

@@ -20,8 +20,9 @@ from avdd.experiment.config.settings import DiagnosisSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
 from avdd.experiment.evaluation.metrics import compute_fold_weights
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies import base, display, taxonomy
+from avdd.experiment.studies import base, taxonomy
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.training.fit import balance_rows, create_trainer
 
@@ -141,9 +142,9 @@ def format_findings(tables: Tables) -> Iterator[str]:
         yield finding
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the table of each group's recall."""
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Recall of each group, in percent (95% CI)",
         tables["diagnosis"],
         {

@@ -22,9 +22,10 @@ from avdd.experiment.evaluation.probabilities import (
     compute_calibration_error,
     predict_held_out_probabilities,
 )
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import panels, style
 from avdd.experiment.reporting.figures.panels import Panel
-from avdd.experiment.studies import base, display
+from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 
 TITLE = "Error analysis: confusion counts and calibration"
@@ -121,9 +122,9 @@ def format_findings(tables: Tables) -> Iterator[str]:
         )
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the table of confusion counts."""
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Confusion counts, and expected calibration error in percentage points",
         tables["error_analysis"],
         {

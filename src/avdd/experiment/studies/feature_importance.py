@@ -17,9 +17,10 @@ from avdd.core.formatting import format_list, format_percent
 from avdd.experiment.config.settings import SystemStudySettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import panels, style
 from avdd.experiment.reporting.figures.panels import Panel
-from avdd.experiment.studies import base, display
+from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.studies.feature_groups import (
     MAX_SUB_VOICE_HZ,
@@ -205,9 +206,9 @@ def _describe_sub_voice_band(row: pd.Series, weights: pd.DataFrame) -> str:
     )
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the tables of groups and of the largest weights."""
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Importance and ablation of each feature group, in percent (95% CI)",
         tables["feature_importance"],
         {
@@ -220,7 +221,7 @@ def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
             "Change in AUC": "auc_change",
         },
     )
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "The largest weights on z-scores, averaged over the folds; positive is pathological",
         tables["feature_weights"],
         {

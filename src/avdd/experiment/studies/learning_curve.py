@@ -13,8 +13,9 @@ from avdd.core.formatting import get_display_name
 from avdd.experiment.config.settings import SystemStudySettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies import base, display
+from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.training.fit import score_cases, train_system
 
@@ -149,9 +150,9 @@ def _format_recommendation(both: pd.Series, healthy: pd.Series, pathological: pd
     return "These data show no significant gain from more speakers of the same population."
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the table of every training subset."""
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "UAR by the number of training speakers, in percent (95% CI)",
         tables["learning_curve"],
         {

@@ -13,8 +13,9 @@ from avdd.experiment.config.settings import AuditSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
 from avdd.experiment.evaluation.metrics import compute_metrics
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies import base, display
+from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 
 TITLE = "Pools: results within each member"
@@ -78,9 +79,9 @@ def format_findings(tables: Tables) -> Iterator[str]:
         yield f"{display.format_subject(rows.iloc[0])}: {'; '.join(results)}."
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the table of every member."""
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Each member's test recordings, in percent (95% CI)",
         tables["members"],
         {

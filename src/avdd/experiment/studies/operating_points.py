@@ -16,8 +16,9 @@ from avdd.experiment.config.settings import OperatingPointSettings, OperatingPoi
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
 from avdd.experiment.evaluation.metrics import compute_roc, compute_thresholds
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies import base, display
+from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.training.fit import score_cases, train_system
 
@@ -176,10 +177,10 @@ def format_findings(tables: Tables) -> Iterator[str]:
         )
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the table of every threshold."""
     points = tables["operating_points"]
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Each threshold on the test folds, in percent (95% CI), "
         f"at a prevalence of {100 * points.prevalence[0]:g}%",
         points,

@@ -15,9 +15,9 @@ from avdd.core.constants import EXPERIMENT_COLUMNS
 from avdd.core.formatting import format_list, format_percent, format_scaled, get_display_name
 from avdd.core.io import read_csv, write_text
 from avdd.experiment.evaluation.regression_metrics import LIMITS_OF_AGREEMENT_SD, REFERENCE_NAMES
+from avdd.experiment.reporting.display import Table, format_experiment, tabulate_rows
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies.base import select_main_rows
-from avdd.experiment.studies.display import DisplayTable, create_display_table, format_experiment
 
 TITLE = "Regression: predicting numeric targets"
 DESCRIPTION = (
@@ -82,10 +82,10 @@ def format_findings(metrics: pd.DataFrame) -> Iterator[str]:
         yield f"{subject}: {' '.join(sentences)} For comparison, the RMSE is {references}."
 
 
-def build_display_tables(metrics: pd.DataFrame) -> Iterator[DisplayTable]:
+def build_display_tables(metrics: pd.DataFrame) -> Iterator[Table]:
     """Yield one table for each evaluation in `metrics`, rows of regression.csv."""
     for evaluation, rows in metrics.groupby("evaluation", sort=False):
-        yield create_display_table(
+        yield tabulate_rows(
             f"{_EVALUATION_CAPTIONS[str(evaluation)]}: errors and agreement, with 95% CIs",
             rows,
             {

@@ -19,8 +19,9 @@ from avdd.experiment.config.settings import RobustnessSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.inspection import load_recording
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies import base, display
+from avdd.experiment.studies import base
 from avdd.experiment.studies.audit.analysis import iter_subgroups
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.studies.recording_conditions import CONDITIONS, UNCHANGED, Condition
@@ -262,9 +263,9 @@ def format_findings(tables: Tables) -> Iterator[str]:
         yield " ".join(sentences)
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the conditions and the decline rates, for the first balancing."""
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Each condition, in percent (95% CI); a decline counts as half an error",
         _select_first_balancing(tables["robustness"]),
         {
@@ -275,7 +276,7 @@ def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
             "Decline rate": "decline_rate",
         },
     )
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Unchanged recordings that are declined, in percent",
         _select_first_balancing(tables["declines"]),
         {

@@ -16,8 +16,9 @@ from avdd.experiment.config.settings import TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
 from avdd.experiment.evaluation.metrics import compute_metrics
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies import base, display
+from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.training.fit import balance_rows, create_gram_trainer
 from avdd.experiment.training.trainer import fit_svm
@@ -157,9 +158,9 @@ def format_findings(tables: Tables) -> Iterator[str]:
         )
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the table of every candidate."""
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Each kernel and C, in percent (95% CI)",
         tables["sweep"],
         {

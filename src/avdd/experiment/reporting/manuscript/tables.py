@@ -9,8 +9,8 @@ import pandas as pd
 from avdd.core.constants import EXPERIMENT_COLUMNS, LABELS, SYNTHETIC_CAVEAT
 from avdd.core.formatting import format_percent, format_title, get_display_name
 from avdd.core.io import read_csv, write_text
+from avdd.experiment.reporting.display import Caveats, Cells, Table, tabulate_cells
 from avdd.experiment.reporting.latex import format_latex
-from avdd.experiment.reporting.text_table import Caveats, Cells, TextTable, create_text_table
 
 _RESULT_HEADINGS = {
     "uar": "UAR",
@@ -25,7 +25,7 @@ _GROUP_NAMES = ("Controls", "Patients", "Unlabelled")
 _SMALLEST_P_VALUE = 0.001
 
 
-def build_result_table(audit: pd.DataFrame, summary: pd.DataFrame) -> TextTable:
+def build_result_table(audit: pd.DataFrame, summary: pd.DataFrame) -> Table:
     """Return each system under each balancing, from audit.csv and the notes of summary.csv."""
     cells: Cells = {}
     caveats: Caveats = {}
@@ -39,10 +39,10 @@ def build_result_table(audit: pd.DataFrame, summary: pd.DataFrame) -> TextTable:
     caption = "Cross-validated test results of each system and balancing, in percent [95% CI]."
     if "uar_matched" in headings:
         caption += " Matched UAR weights both classes to the same distribution of age and sex."
-    return create_text_table(caption, ["Recordings", "Method"], cells, caveats)
+    return tabulate_cells(caption, ["Recordings", "Method"], cells, caveats)
 
 
-def build_comparison_table(comparisons: pd.DataFrame) -> TextTable:
+def build_comparison_table(comparisons: pd.DataFrame) -> Table:
     """Return the paired differences of comparisons.csv."""
     cells: Cells = {}
     caveats: Caveats = {}
@@ -58,10 +58,10 @@ def build_comparison_table(comparisons: pd.DataFrame) -> TextTable:
         "Paired differences in percentage points [95% CI], with Holm-adjusted p-values. The "
         "intervals are not adjusted."
     )
-    return create_text_table(caption, ["Recordings", "Comparison"], cells, caveats)
+    return tabulate_cells(caption, ["Recordings", "Comparison"], cells, caveats)
 
 
-def build_demographics_table(cohorts: pd.DataFrame) -> TextTable:
+def build_demographics_table(cohorts: pd.DataFrame) -> Table:
     """Return the speakers and ages of the usable rows of `cohorts`, by class and sex."""
     cells: Cells = {}
     caveats: Caveats = {}
@@ -76,7 +76,7 @@ def build_demographics_table(cohorts: pd.DataFrame) -> TextTable:
                     cells[key] = _describe_speakers(rows)
                     caveats[key] = {SYNTHETIC_CAVEAT} if (rows.kind == "demo").any() else set()
     caption = "Speakers and audio files after exclusions. Age is in years, at the recorded visit."
-    return create_text_table(caption, ["Recordings", "Group"], cells, caveats)
+    return tabulate_cells(caption, ["Recordings", "Group"], cells, caveats)
 
 
 def _describe_speakers(rows: pd.DataFrame) -> dict[tuple[str, str], str]:

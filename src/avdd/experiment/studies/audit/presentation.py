@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 
 from avdd.core.constants import EXPERIMENT_COLUMNS
 from avdd.core.formatting import format_list, format_percent, get_display_name
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.reporting.figures.panels import Panel, group_first_balancings
-from avdd.experiment.studies import base, display
+from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Tables
 
 # A confound within this UAR of the model performs "about as well", even if the gap is significant.
@@ -125,9 +126,9 @@ def _describe_genders(rows: pd.DataFrame) -> list[str]:
     ]
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the tables of results, confounds, comparisons and subgroups."""
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Every result, unmatched and age- and sex-matched, in percent (95% CI)",
         tables["audit"],
         {
@@ -143,12 +144,12 @@ def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
             ),
         },
     )
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Each confound alone, in percent (95% CI)",
         base.select_main_rows(tables["confounds"]),
         {"Predictor": lambda row: get_display_name(row.predictor), "UAR": "uar", "AUC": "auc"},
     )
-    yield display.create_display_table(
+    yield display.tabulate_rows(
         "Paired differences in percentage points (95% CI), with Holm-adjusted p-values",
         tables["comparisons"],
         {
@@ -162,7 +163,7 @@ def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
         },
     )
     for rows in group_first_balancings(base.select_main_rows(tables["subgroups"])):
-        yield display.create_display_table(
+        yield display.tabulate_rows(
             f"Recall by sex, age and diagnosis ({display.format_method(rows.iloc[0])}), "
             "in percent (95% CI)",
             rows,

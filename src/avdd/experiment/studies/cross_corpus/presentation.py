@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from avdd.core.formatting import format_list, format_percent, get_display_name
+from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies import base, display
+from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Tables
 
 # Each UAR column, with its legend entry, marker, color and vertical offset.
@@ -41,10 +42,10 @@ def format_findings(tables: Tables) -> Iterator[str]:
         )
 
 
-def build_display_tables(tables: Tables) -> Iterator[display.DisplayTable]:
+def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield one table before calibration and one after."""
     for stage, phrase in (("uncalibrated", "before"), ("calibrated", "after")):
-        yield display.create_display_table(
+        yield display.tabulate_rows(
             f"Each corpus as the test set, {phrase} site calibration, in percent (95% CI)",
             tables["cross_corpus"],
             {
