@@ -1,6 +1,6 @@
 """The encoder beside a plain transformers loop, on signals already in memory.
 
-`compare_with_plain_loop` needs PyTorch and transformers alone, so it also runs on a GPU node that
+`compare_with_plain_loop` needs only the `encoder` extra, so it also runs on a GPU node that
 lacks avdd's other dependencies.
 """
 
@@ -13,7 +13,8 @@ import numpy as np
 import torch
 import transformers
 
-from avdd.features.encoder_networks import NETWORK_TYPES, compute_statistics
+from avdd.features.networks.base import compute_statistics
+from avdd.features.networks.wav2vec import Wav2VecNetwork
 
 LAYERS = (0, 2)
 ROUND_COUNT = 5
@@ -52,7 +53,7 @@ def compare_with_plain_loop(
     """Time both sides on a wav2vec 2.0 model, alternating over parts of `signals`."""
     model, truncated = load_model(), load_model()
     truncated.encoder.layers = truncated.encoder.layers[: LAYERS[-1]]
-    network = NETWORK_TYPES[model.config.model_type](truncated)
+    network = Wav2VecNetwork(truncated)
     network.prepare(device, precision)
     model.to(device)
 

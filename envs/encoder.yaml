@@ -43,6 +43,8 @@ dependencies:
       - webencodings>=0.6.1
       - wfdb>=7.4.0,<8
       - praat-parselmouth>=0.4.7
-      - huggingface-hub>=2.9.0
+      - array-api-compat>=1.16.0
+      - huggingface-hub>=2.10.0
+      - safetensors>=0.8.0
       - torch>=2.16.0
-      - transformers>=5.27.1
+      - transformers>=5.27.1,<5.28

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -175,13 +176,37 @@ def test_bfloat16_is_close_to_float32_and_is_stored(tmp_path, family):
 @pytest.mark.parametrize("family", ["Wav2Vec2", "WavLM", "Whisper"])
 def test_every_tensor_follows_the_model_to_another_device(tmp_path, family):
     network = create_extractor(ExtractorOptions(save_tiny_encoder(tmp_path, family)))._network
-    import torch
-
-    from avdd.features.encoder_networks import _encode_chunks
+    from avdd.features.networks.base import _encode_chunks
 
     # As on a GPU, an operation that mixes this device's tensors with the CPU's raises an error.
-    network.prepare("meta")
-    with torch.inference_mode():
-        frames = _encode_chunks(network, [torch.randn(8000), torch.randn(5000)], (0, 2))
-    assert [each.device.type for each in frames] == ["meta", "meta"]
+    network.prepare("meta", "float32")
+    frames = _encode_chunks(network, [np.ones(8000, "f"), np.ones(5000, "f")], (0, 2))
+    assert [chunk_frames.device.type for chunk_frames in frames] == ["meta", "meta"]
     assert len(frames[0]) > len(frames[1])
+
+
+def test_a_sharded_whisper_checkpoint_gives_the_same_features(tmp_path):
+    whole = create_extractor(ExtractorOptions(save_tiny_encoder(tmp_path / "whole", "Whisper")))
+    import transformers
+
+    model = transformers.WhisperModel.from_pretrained(tmp_path / "whole")
+    model.save_pretrained(tmp_path / "sharded", max_shard_size="1MB")
+    sharded = create_extractor(ExtractorOptions(str(tmp_path / "sharded")))
+    signal = synthesize_voice().astype("f")
+    assert not (tmp_path / "sharded/model.safetensors").exists()
+    assert sharded.options.weights == whole.options.weights
+    assert np.array_equal(sharded(signal), whole(signal))
+
+
+def test_whisper_runs_without_pytorch(tmp_path, monkeypatch):
+    directory = save_tiny_encoder(tmp_path, "Whisper")
+    for name in ("torch", "transformers", "array_api_compat"):
+        monkeypatch.setitem(sys.modules, name, None)
+    assert np.isfinite(create_extractor(ExtractorOptions(directory))(np.ones(8000, "f"))).all()
+
+
+def test_a_truncated_checkpoint_is_refused_with_its_cause(tmp_path):
+    directory = save_tiny_encoder(tmp_path, "Whisper")
+    (tmp_path / "model.safetensors").write_bytes(b"truncated")
+    with pytest.raises(avdd.AvddError, match="SafetensorError"):
+        create_extractor(ExtractorOptions(directory))

@@ -1,22 +1,28 @@
 """Mean and standard deviation over time of selected layers of a frozen speech encoder."""
 
-import hashlib
+import ctypes
+import json
+import sys
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from avdd.core.constants import DEFAULT_ENCODER_LAYERS
 from avdd.core.errors import AvddError, format_root_cause
+from avdd.features.networks.base import (
+    Network,
+    check_missing_weights,
+    compute_statistics,
+    get_layer_widths,
+)
+from avdd.features.networks.whisper import WhisperNetwork, read_whisper
 from avdd.features.spec import ExtractorOptions, get_public_model_name
-
-if TYPE_CHECKING:
-    from avdd.features.encoder_networks import Network
 
 # Used where neither the config nor a stored model gives a revision.
 _PINNED_REVISIONS = {
@@ -25,18 +31,27 @@ _PINNED_REVISIONS = {
     "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
     "openai/whisper-small": "973afd24965f72e36ca33b3055d56a652f456b4d",
 }
-# Checkpoints may lack this weight, which only pre-training reads.
-_UNUSED_WEIGHT = "masked_spec_embed"
+_MODEL_TYPES = ("wav2vec2", "hubert", "wavlm", "whisper")
 _GPU_BATCH_SIZE = 32
 # httpcore2 2.19 raises OverflowError for a connection timeout above 2**31 ms.
 _MAX_HUB_TIMEOUT_SECONDS = 86_400
 
 
-def require_encoder_libraries() -> None:
-    """Raise AvddError unless the `encoder` extra is installed."""
-    if not (find_spec("torch") and find_spec("transformers")):
+def require_encoder_libraries(model: str) -> None:
+    """Raise AvddError if a library that the encoder `model` is known to need is not installed."""
+    if "whisper" not in model.lower() and not Path(model).expanduser().is_dir():
+        _require_pytorch()
+    if not (find_spec("huggingface_hub") and find_spec("safetensors")):
         raise AvddError(
-            "the encoder needs PyTorch and transformers. "
+            "the encoder needs huggingface-hub and safetensors. "
+            'In avdd\'s directory, run: pip install ".[clinical]"'
+        )
+
+
+def _require_pytorch() -> None:
+    if not all(map(find_spec, ("torch", "transformers", "array_api_compat"))):
+        raise AvddError(
+            "this encoder, device or precision needs PyTorch and transformers. "
             'In avdd\'s directory, run: pip install ".[encoder]"'
         )
 
@@ -45,8 +60,6 @@ class EncoderExtractor:
     """A `BatchExtractor` that runs `network` on `device`, "cpu" or "cuda"."""
 
     def __init__(self, network: Network, options: ExtractorOptions, device: str) -> None:
-        from avdd.features.encoder_networks import get_layer_widths
-
         network.prepare(device, options.precision)
         self.options, self._network = options, network
         self._layers = options.layers or DEFAULT_ENCODER_LAYERS
@@ -67,8 +80,6 @@ class EncoderExtractor:
 
     def extract_batch(self, signals: Sequence[np.ndarray]) -> np.ndarray:
         """Return shape (len(signals), len(columns)); no row depends on the other `signals`."""
-        from avdd.features.encoder_networks import compute_statistics
-
         with self._device_lock:
             return compute_statistics(self._network, signals, self._layers, self.batch_size)
 
@@ -83,20 +94,24 @@ def create_extractor(options: ExtractorOptions) -> EncoderExtractor:
         AvddError: If the model is unavailable, lacks weights or layers, or differs from
             `options.weights`, or if `options.device` is absent.
     """
-    require_encoder_libraries()
-    name, device = str(options.model), _select_device(options.device)
+    require_encoder_libraries(name := str(options.model))
+    from safetensors import SafetensorError
+
     layers = tuple(sorted(set(options.layers or DEFAULT_ENCODER_LAYERS)))
+    device = _select_device(options.device)
+    if options.precision != "float32":
+        _import_pytorch()
     try:
-        commit = _resolve_commit(name, options.revision)
-        network = _load_network(name, commit, max(layers))
-    except (OSError, ValueError, OverflowError) as error:
+        commit, config = _read_config(name, options.revision)
+        network = _load_network(name, commit, config, max(layers))
+    except (OSError, ValueError, TypeError, OverflowError, KeyError, SafetensorError) as error:
         version = f" at revision {options.revision}" if options.revision else ""
         raise AvddError(
             f"the encoder {name}{version} is neither a model's directory nor could it be fetched "
             f"from Hugging Face ({format_root_cause(error)}). Set `encoder.model`, or pass "
             "--encoder."
         ) from None
-    digest = _hash_weights(network.module)
+    digest = network.hash_weights()
     if options.weights not in (None, digest):
         raise AvddError(f"the encoder {name} has other weights than the model was trained with.")
     loaded_options = replace(
@@ -109,52 +124,94 @@ def create_extractor(options: ExtractorOptions) -> EncoderExtractor:
     return EncoderExtractor(network, loaded_options, device)
 
 
-def _select_device(requested: str) -> str:
+def _import_pytorch() -> Any:
+    _require_pytorch()
     import torch
 
-    if requested != "cpu" and torch.cuda.is_available():
+    torch.set_num_threads(1)  # recordings run concurrently, which is faster and deterministic
+    return torch
+
+
+def _select_device(requested: str) -> str:
+    # Importing PyTorch takes seconds, so `auto` asks it only where NVIDIA's driver is installed.
+    is_candidate = requested == "auto" and _has_cuda_driver() and find_spec("torch")
+    if (requested == "cuda" or is_candidate) and _import_pytorch().cuda.is_available():
         return "cuda"
     if requested == "cuda":
         raise AvddError("`encoder.device` is cuda, but PyTorch finds no GPU. Set it to auto.")
     return "cpu"
 
 
-def _resolve_commit(name: str, revision: str | None) -> str | None:
-    """Return the commit hash of `revision` on the hub, or None if `name` is a directory."""
+def _has_cuda_driver() -> bool:
+    with suppress(OSError):
+        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
+    return False
+
+
+def _fetch_file(name: str, revision: str | None, file_name: str) -> Path:
+    """Return the path of `file_name` in the directory `name`, or in the hub's cache."""
+    if (directory := Path(name).expanduser()).is_dir():
+        return directory / file_name
     from huggingface_hub import constants
 
-    if Path(name).expanduser().is_dir():
-        return None
     # The environment variable overrides every `etag_timeout` argument, and is a default argument
     # of the module that defines `hf_hub_download`.
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _MAX_HUB_TIMEOUT_SECONDS)
     from huggingface_hub import hf_hub_download
 
+    return Path(hf_hub_download(name, file_name, revision=revision))
+
+
+def _read_config(name: str, revision: str | None) -> tuple[str | None, dict[str, Any]]:
+    """Return the commit hash of `revision`, or None for a directory, and the model's config."""
+    path = _fetch_file(name, revision or _PINNED_REVISIONS.get(name), "config.json")
     # The cache's documented layout is snapshots/<commit>/<file>, and it works offline.
-    path = hf_hub_download(name, "config.json", revision=revision or _PINNED_REVISIONS.get(name))
-    return Path(path).parent.name
+    commit = None if Path(name).expanduser().is_dir() else path.parent.name
+    return commit, json.loads(path.read_bytes())
 
 
-def _load_network(name: str, commit: str | None, layer_count: int) -> Network:
-    import torch
+def _load_network(
+    name: str, commit: str | None, config: dict[str, Any], layer_count: int
+) -> Network:
+    if config.get("model_type") not in _MODEL_TYPES:
+        raise AvddError(f"the encoder {name} is not of the kinds {', '.join(_MODEL_TYPES)}.")
+    is_whisper = config["model_type"] == "whisper"
+    available_count = config["encoder_layers" if is_whisper else "num_hidden_layers"]
+    if layer_count > available_count:
+        raise AvddError(
+            f"`encoder.layers` includes {layer_count}, but the encoder {name} has "
+            f"{available_count} layers."
+        )
+    if not is_whisper:
+        model = _load_with_transformers(name, commit, layer_count)
+        from avdd.features.networks.wav2vec import Wav2VecNetwork
+
+        return Wav2VecNetwork(model)
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        path = _fetch_file(name, commit, "model.safetensors")
+        return read_whisper(path, config, layer_count, name)
+    except FileNotFoundError, EntryNotFoundError, TypeError:
+        # transformers also reads checkpoints that are sharded, pickled or in bfloat16.
+        if not find_spec("transformers"):
+            raise
+    state = _load_with_transformers(name, commit, layer_count).encoder.state_dict()
+    return WhisperNetwork({key: tensor.numpy() for key, tensor in state.items()}, config)
+
+
+def _load_with_transformers(name: str, commit: str | None, layer_count: int) -> Any:
+    torch = _import_pytorch()
     import transformers
 
-    from avdd.features.encoder_networks import NETWORK_TYPES
+    from avdd.features.networks.wav2vec import UNUSED_WEIGHT
 
-    torch.set_num_threads(1)  # recordings run concurrently, which is faster and deterministic
     transformers.logging.set_verbosity_error()  # it would list every layer that is left out
     transformers.logging.disable_progress_bar()
     location = name if commit else str(Path(name).expanduser())
     config = transformers.AutoConfig.from_pretrained(
         location, revision=commit, trust_remote_code=False
     )
-    if config.model_type not in NETWORK_TYPES:
-        raise AvddError(f"the encoder {name} is not of the kinds {', '.join(NETWORK_TYPES)}.")
-    if layer_count > config.num_hidden_layers:
-        raise AvddError(
-            f"`encoder.layers` includes {layer_count}, but the encoder {name} has "
-            f"{config.num_hidden_layers} layers."
-        )
     config.num_hidden_layers = config.encoder_layers = layer_count  # Whisper reads the second
     config.decoder_layers = 0
     model, loading_info = transformers.AutoModel.from_pretrained(
@@ -166,18 +223,6 @@ def _load_network(name: str, commit: str | None, layer_count: int) -> Network:
         output_loading_info=True,
     )
     unloaded = {*loading_info["missing_keys"], *(k[0] for k in loading_info["mismatched_keys"])}
-    required = sorted(key for key in unloaded - {_UNUSED_WEIGHT} if not key.startswith("decoder."))
-    if required:
-        raise AvddError(
-            f"the encoder {name} lacks {len(required)} of the weights that its config.json "
-            f"describes, such as {required[0]}. Download it again, or set `encoder.model`."
-        )
-    return NETWORK_TYPES[config.model_type](model.eval())
-
-
-def _hash_weights(module: Any) -> str:
-    digest = hashlib.sha256()
-    for key, tensor in sorted(module.state_dict().items()):
-        if key != _UNUSED_WEIGHT:
-            digest.update(tensor.contiguous().numpy().data)
-    return digest.hexdigest()[:16]
+    required = [key for key in unloaded - {UNUSED_WEIGHT} if not key.startswith("decoder.")]
+    check_missing_weights(required, name)
+    return model.eval()

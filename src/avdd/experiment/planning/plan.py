@@ -31,7 +31,6 @@ from avdd.experiment.planning.regression_plan import (
     find_target_problems,
     select_regressions,
 )
-from avdd.features.registry import ENCODER_FEATURE_SETS
 
 _DEFAULT_AUDIO_TYPES = ("vowel_a", "phrase")
 _STANDARD_AUDIO_TYPES = ("combined", "recording", "read_text", "free_speech", *SVD_TASKS.values())
@@ -302,10 +301,10 @@ def _find_config_problems(plan: Plan, known_audio_types: set[str]) -> Iterator[s
                 "into audio types."
             )
     yield from find_own_method_problems(config, get_feature_sets(config))
-    if ENCODER_FEATURE_SETS.intersection(get_feature_sets(config)):
+    for encoder in filter(None, map(config.get_encoder, get_feature_sets(config))):
         from avdd.features.encoder import require_encoder_libraries
 
         try:
-            require_encoder_libraries()
+            require_encoder_libraries(encoder.model)
         except AvddError as error:
             yield str(error)

@@ -1,36 +1,40 @@
-"""Forward passes of the speech encoders, on batches of signals of different lengths.
+"""wav2vec 2.0, HuBERT and WavLM in PyTorch, on batches of signals of different lengths.
 
-transformers' own `forward` pads Whisper to 30 s, and lets padding into the statistics of
-wav2vec 2.0's group normalisation. These passes call the same submodules, and a signal's frames
-do not depend on the rest of its batch. Frames have shape (batch, time, channels) throughout.
-
-The module depends on PyTorch and transformers alone, so benchmarks/encoder.py runs it anywhere.
+transformers' own `forward` lets padding into the statistics of the group normalisation. This pass
+calls the same submodules, which are private and so the reason for transformers' upper bound.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
-import transformers
+from array_api_compat import torch as torch_array_api
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-_SAMPLE_RATE = 16_000
-_MAX_CHUNK_SAMPLES = 10 * _SAMPLE_RATE  # bounds memory, and the quadratic cost of attention
-_SPEECH_RMS = 0.05  # Whisper was trained on audio at its recorded level, not at unit variance
+from avdd.features.networks.base import hash_arrays
+
+# Checkpoints may lack this weight, which only pre-training reads.
+UNUSED_WEIGHT = "masked_spec_embed"
 
 
 class Wav2VecNetwork:
-    """wav2vec 2.0, HuBERT or WavLM, from a transformers `model`."""
+    """A `Network` from a transformers `model`."""
+
+    xp: Any = torch_array_api
 
     def __init__(self, model: Any) -> None:
         self.module, self._config = model, model.config
         self.conv_width, self.layer_width = model.config.conv_dim[-1], model.config.hidden_size
 
-    def prepare(self, device: str, precision: str = "float32") -> None:
+    def hash_weights(self) -> str:
+        """Return the digest that models store. Call it before `prepare`."""
+        state = self.module.state_dict()
+        return hash_arrays({name: state[name].numpy() for name in state.keys() - {UNUSED_WEIGHT}})
+
+    def prepare(self, device: str, precision: str) -> None:
         """Convert the weights to `device` and `precision`, in the fastest memory layout."""
         embedding = self.module.encoder.pos_conv_embed
         exempt = self.module.feature_extractor.conv_layers[0], embedding
@@ -39,7 +43,13 @@ class Wav2VecNetwork:
         for layer in self.module.feature_extractor.conv_layers:
             _make_taps_contiguous(layer.conv)
 
-    def convolve(self, chunks: Sequence[Any]) -> tuple[Any, list[int]]:
+    @torch.inference_mode()
+    def encode(self, chunks: Sequence[np.ndarray]) -> tuple[list[Any], list[int]]:
+        """Return the padded frames of the last convolution and each layer, and their counts."""
+        frames, lengths = self._convolve_samples([torch.from_numpy(chunk) for chunk in chunks])
+        return [frames, *self._iter_layers(frames, _create_mask(frames, lengths))], lengths
+
+    def _convolve_samples(self, chunks: Sequence[Any]) -> tuple[Any, list[int]]:
         """Return the last convolution's padded frames, and each chunk's frame count."""
         frames = pad_sequence(list(chunks), batch_first=True)[..., None].to(self.module.device)
         lengths = [len(chunk) for chunk in chunks]
@@ -54,7 +64,7 @@ class Wav2VecNetwork:
             frames = torch.ops.aten.gelu_(frames) if is_gelu else layer.activation(frames)
         return frames, lengths
 
-    def iter_layers(self, frames: Any, mask: Any) -> Iterator[Any]:
+    def _iter_layers(self, frames: Any, mask: Any) -> Iterator[Any]:
         """Yield each transformer layer's output; `mask` is false at the padding of `frames`."""
         encoder, is_pre_norm = self.module.encoder, self._config.do_stable_layer_norm
         hidden = _get_hidden_states(self.module.feature_projection(frames))
@@ -76,105 +86,6 @@ class Wav2VecNetwork:
         return embedding.activation(
             _convolve_by_fft(embedding.conv, self._positional_spectrum, frames)
         )
-
-
-class WhisperNetwork:
-    """Whisper's encoder, from a transformers `model`."""
-
-    def __init__(self, model: Any) -> None:
-        self.module = model.encoder
-        self.conv_width = self.layer_width = model.config.d_model
-        self._log_mel = transformers.WhisperFeatureExtractor(model.config.num_mel_bins)
-
-    def prepare(self, device: str, precision: str = "float32") -> None:
-        """Convert the weights to `device` and `precision`, in the fastest memory layout."""
-        _convert_weights(self.module, [self.module.conv1], device, precision)
-        _make_taps_contiguous(self.module.conv1)
-        _make_taps_contiguous(self.module.conv2)
-
-    def convolve(self, chunks: Sequence[Any]) -> tuple[Any, list[int]]:
-        """Return the last convolution's padded frames, and each chunk's frame count."""
-        spectrograms = [self._compute_log_mel(chunk) for chunk in chunks]
-        lengths = [len(spectrogram) for spectrogram in spectrograms]
-        frames = pad_sequence(spectrograms, batch_first=True).to(self.module.device)
-        frames = functional.gelu(_convolve(self.module.conv1, frames))
-        frames = frames * _create_mask(frames, lengths)[..., None]
-        frames = functional.gelu(_convolve(self.module.conv2, frames))
-        return frames, [math.ceil(length / 2) for length in lengths]
-
-    def iter_layers(self, frames: Any, mask: Any) -> Iterator[Any]:
-        """Yield each transformer layer's output; `mask` is false at the padding of `frames`."""
-        hidden = frames + self.module.embed_positions.weight[: frames.shape[1]]
-        attention_bias = _create_attention_bias(mask).to(hidden.dtype)
-        for layer in self.module.layers:
-            hidden = _get_hidden_states(layer(hidden, attention_bias))
-            yield hidden
-
-    def _compute_log_mel(self, chunk: Any) -> Any:
-        output = self._log_mel(
-            _SPEECH_RMS * chunk.numpy(),
-            sampling_rate=_SAMPLE_RATE,
-            padding="longest",
-            return_tensors="pt",
-        )
-        return output.input_features[0].T
-
-
-type Network = Wav2VecNetwork | WhisperNetwork
-
-NETWORK_TYPES: dict[str, type[Network]] = {
-    "wav2vec2": Wav2VecNetwork,
-    "hubert": Wav2VecNetwork,
-    "wavlm": Wav2VecNetwork,
-    "whisper": WhisperNetwork,
-}
-
-
-@torch.inference_mode()
-def compute_statistics(
-    network: Network, signals: Sequence[np.ndarray], layers: Sequence[int], batch_size: int
-) -> np.ndarray:
-    """Return the mean and standard deviation over time of `layers`, for each signal.
-
-    Args:
-        network: The encoder, after `prepare`.
-        signals: 16 kHz float32 samples. Similar lengths waste the least padding.
-        layers: 0 is the last convolution, and n is the output of transformer layer n.
-        batch_size: The number of chunks, of up to 10 s each, in one forward pass.
-
-    Returns:
-        Shape (len(signals), 2 * sum of the layers' widths): each layer's means, then its
-        standard deviations.
-    """
-    signal_chunks = [_split_signal(signal) for signal in signals]
-    chunks = [chunk for each in signal_chunks for chunk in each]
-    chunk_frames = (
-        frames
-        for start in range(0, len(chunks), batch_size)
-        for frames in _encode_chunks(network, chunks[start : start + batch_size], layers)
-    )
-    all_frames = (torch.cat(list(islice(chunk_frames, len(each)))) for each in signal_chunks)
-    statistics = torch.stack([torch.stack([f.mean(0), f.std(0)]) for f in all_frames]).cpu()
-    blocks = statistics.split(get_layer_widths(network, layers), dim=2)
-    return torch.cat([block.flatten(1) for block in blocks], dim=1).numpy()
-
-
-def get_layer_widths(network: Network, layers: Sequence[int]) -> list[int]:
-    """Return the channel count of each of `layers` in `network`."""
-    return [network.layer_width if layer else network.conv_width for layer in layers]
-
-
-def _split_signal(signal: np.ndarray) -> Sequence[Any]:
-    normalized = torch.from_numpy((signal - signal.mean()) / (signal.std() + 1e-7))
-    return normalized.tensor_split(math.ceil(len(signal) / _MAX_CHUNK_SAMPLES))
-
-
-def _encode_chunks(network: Network, chunks: Sequence[Any], layers: Sequence[int]) -> list[Any]:
-    """Return each chunk's unpadded frames, with the channels of `layers` concatenated."""
-    frames, lengths = network.convolve(chunks)
-    outputs = [frames, *network.iter_layers(frames, _create_mask(frames, lengths))]
-    selected = torch.cat([outputs[layer] for layer in layers], dim=2).float()
-    return [each[:length] for each, length in zip(selected, lengths, strict=True)]
 
 
 def _convert_weights(module: Any, exempt: Sequence[Any], device: str, precision: str) -> None:

@@ -1,0 +1,1 @@
+"""Forward passes of the speech encoders. They import nothing else from avdd but its errors."""
