@@ -25,7 +25,8 @@ from timing import BIN_DIRECTORY, ROOT, print_row, time_command
 
 from avdd import assess
 from avdd.audio.decode import load_audio
-from avdd.audio.segmentation import Segment, segment_session
+from avdd.audio.recording import load_recording
+from avdd.audio.segmentation import Segment
 from avdd.clinic.assessment.definitions import (
     COLUMN_DECIMALS,
     MEASURE_DEFINITIONS,
@@ -129,9 +130,7 @@ def build_split_half_table(sessions: pd.DataFrame) -> pd.DataFrame:
     """Return a table in which each session's two halves of either task are two visits."""
     rows = []
     for session in sessions.itertuples():
-        for audio_type, (start, end) in segment_session(
-            load_audio(FileSource(session.path), 0)
-        ).items():
+        for audio_type, (start, end) in load_recording(session.path, 0).segments.items():
             margin = 0.1 * (end - start) * (audio_type == "vowel_a")
             bounds = np.linspace(start + margin, end - margin, 3).round(2)
             rows += [

@@ -22,7 +22,7 @@ from avdd.experiment.config.loading import get_workflow_root
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
 from avdd.experiment.datasets.dataset import select_rows
-from avdd.experiment.datasets.inspection import load_recording
+from avdd.experiment.datasets.inspection import load_row_recording
 from avdd.experiment.studies.recording_conditions import Condition
 from avdd.inference.prediction import FileFeatures, extract_features
 from avdd.inference.scoring import Prediction, decline, predict_visit
@@ -97,7 +97,11 @@ class Workspace:
         """Return what `predict` extracts from `rows` under `condition`, stored under `name`."""
 
         def load_signal(row: Any) -> AudioSignal:
-            return condition.apply(load_recording(row)) if condition else load_recording(row)
+            return (
+                condition.apply(load_row_recording(row).signal)
+                if condition
+                else load_row_recording(row).signal
+            )
 
         return self.extract_signals(
             name, model, [partial(load_signal, r) for r in rows.itertuples()]

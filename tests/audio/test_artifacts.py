@@ -6,6 +6,8 @@ from support import get_clinic_config, synthesize_voice, write_audio, write_clin
 from avdd import cli
 from avdd.audio.artifacts import NOISE_SPECTRUM_COLUMNS, measure_artifacts
 from avdd.audio.augmentation.channel_simulation import apply_filter
+from avdd.audio.base import AudioSignal
+from avdd.audio.recording import Recording
 
 RATE = 16000
 
@@ -14,22 +16,27 @@ def test_pauses_and_noise_are_measured_as_they_were_added(rng):
     voice = synthesize_voice()
     clean = np.r_[np.zeros(RATE), voice, np.zeros(RATE // 2), voice, np.zeros(2 * RATE)]
     noise = rng.normal(0, voice.std() / 100, len(clean))
-    measures = measure_artifacts(clean + noise, RATE)
+    measures = measure_artifacts(Recording(AudioSignal(clean + noise, RATE)))
     pauses = [measures[name] for name in ("leading_pause", "inner_pauses", "trailing_pause")]
     assert pauses == pytest.approx([1, 0.5, 2], abs=0.1)
-    assert measures["snr_db"] == pytest.approx(40, abs=1)
+    assert measures["speech_to_floor_db"] == pytest.approx(40, abs=1)
     assert measures["noise_floor_db"] == pytest.approx(20 * np.log10(noise.std()), abs=1)
 
     rumble = apply_filter(noise, RATE, lambda hz: 1 / (1 + hz / 100))
     treble = NOISE_SPECTRUM_COLUMNS[-1]
-    assert measure_artifacts(clean + rumble, RATE)[treble] < measures[treble] - 10
+    assert (
+        measure_artifacts(Recording(AudioSignal(clean + rumble, RATE)))[treble]
+        < measures[treble] - 10
+    )
 
 
 def test_bandwidth_is_that_before_upsampling(rng):
     voice = synthesize_voice() + rng.normal(0, 0.003, len(synthesize_voice()))
     upsampled = soxr.resample(soxr.resample(voice, RATE, 11025), 11025, RATE)
-    assert measure_artifacts(voice, RATE)["bandwidth_hz"] == RATE / 2
-    assert measure_artifacts(upsampled, RATE)["bandwidth_hz"] == pytest.approx(5500, abs=300)
+    assert measure_artifacts(Recording(AudioSignal(voice, RATE)))["cutoff_hz"] == RATE / 2
+    assert measure_artifacts(Recording(AudioSignal(upsampled, RATE)))["cutoff_hz"] == pytest.approx(
+        5500, abs=300
+    )
 
 
 def test_check_names_the_artifacts_that_predict_the_label(working_directory, capsys):

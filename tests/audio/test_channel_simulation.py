@@ -14,8 +14,8 @@ from avdd.audio.augmentation.channel_simulation import (
     synthesize_impulse_response,
 )
 from avdd.audio.augmentation.codecs import apply_codec
-from avdd.audio.decode import UnusableAudioError
-from avdd.audio.voice_check import check_is_voice
+from avdd.audio.base import AudioSignal, UnusableAudioError
+from avdd.audio.recording import Recording
 
 RATE = 16000
 VOICE = synthesize_voice(kind="phrase").astype(np.float32)
@@ -54,19 +54,30 @@ def test_a_copy_depends_only_on_the_samples_and_the_seed():
 def test_artifacts_are_those_that_were_added(rng):
     vowel = synthesize_voice()
     signal = np.r_[np.zeros(RATE), vowel, np.zeros(RATE // 2), vowel, np.zeros(2 * RATE)]
-    measures = measure_artifacts(signal + rng.normal(0, 1e-3, len(signal)), RATE)
+    measures = measure_artifacts(
+        Recording(AudioSignal(signal + rng.normal(0, 1e-3, len(signal)), RATE))
+    )
     pauses = [measures[name] for name in ("leading_pause", "inner_pauses", "trailing_pause")]
     assert pauses == pytest.approx([1, 0.5, 2], abs=0.08)
     assert measures["noise_floor_db"] == pytest.approx(-60, abs=1)
-    assert measures["snr_db"] == pytest.approx(60 + 20 * np.log10(vowel.std()), abs=1)
-    assert measures["bandwidth_hz"] == 8000
-    assert 3400 < measure_artifacts(apply_telephone_band(VOICE, RATE), RATE)["bandwidth_hz"] <= 4000
-    assert np.isnan(measure_artifacts(vowel, RATE)["noise_floor_db"])
+    assert measures["speech_to_floor_db"] == pytest.approx(60 + 20 * np.log10(vowel.std()), abs=1)
+    assert measures["cutoff_hz"] == 8000
+    assert (
+        3400
+        < measure_artifacts(Recording(AudioSignal(apply_telephone_band(VOICE, RATE), RATE)))[
+            "cutoff_hz"
+        ]
+        <= 4000
+    )
+    assert np.isnan(measure_artifacts(Recording(AudioSignal(vowel, RATE)))["noise_floor_db"])
 
 
 @given(st.integers(0, 50), st.floats(0, 6), st.sampled_from(["vowel", "phrase"]))
 def test_voices_pass_the_voice_check(index, severity, kind):
-    assert check_is_voice(synthesize_voice(index, severity, kind), RATE) is None
+    assert (
+        Recording(AudioSignal(synthesize_voice(index, severity, kind), RATE)).check_is_voice()
+        is None
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,10 +92,10 @@ def test_voices_pass_the_voice_check(index, severity, kind):
 def test_other_sounds_fail_the_voice_check(sound, expected_message, rng):
     time = np.arange(2 * RATE) / RATE
     signal = {
-        "click": rng.normal(size=len(time)) * np.exp(-200 * time),
+        "click": rng.normal(size=len(time)) * np.exp(-45 * time),
         "surf": rng.normal(size=len(time)) * (1.1 + np.sin(2 * np.pi * time)),
         "whistle": sum(np.sin(2 * np.pi * 1100 * n * time) / n for n in (1, 2, 3)),
         "tone": np.sin(2 * np.pi * 220 * time),
     }[sound]
     with pytest.raises(UnusableAudioError, match=expected_message):
-        check_is_voice(0.1 * signal, RATE)
+        Recording(AudioSignal(0.1 * signal, RATE)).check_is_voice()

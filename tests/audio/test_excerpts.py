@@ -7,7 +7,7 @@ from support import synthesize_voice
 
 from avdd.audio.augmentation.excerpts import CLEAN_COPY_INDEX, CODEC_COPY_INDEX, simulate_excerpt
 from avdd.audio.base import AudioSignal
-from avdd.audio.preprocessing import preprocess_signal
+from avdd.audio.recording import Recording
 
 RATE = 16000
 
@@ -22,7 +22,7 @@ def sentences():
 @given(st.integers(0, 1000))
 def test_an_excerpt_holds_its_duration_of_speech_whatever_the_pauses(sentences, seed):
     excerpt = simulate_excerpt(sentences, seed, 3, mean_seconds=2)
-    assert 0.8 < len(preprocess_signal(*excerpt)) / RATE < 3.1
+    assert 0.8 < len(Recording(excerpt).speech.samples) / RATE < 3.1
 
 
 def test_copies_are_seeded_and_only_the_third_keeps_its_channel(sentences):

@@ -6,15 +6,14 @@ from hypothesis import strategies as st
 from scipy import signal as dsp
 from support import synthesize_voice
 
-from avdd.audio.decode import AudioSignal
+from avdd.audio.base import AudioSignal
 from avdd.audio.preprocessing import (
     MIN_OUTPUT_SECONDS,
     STANDARD_PREPROCESSING,
     find_speech_intervals,
-    preprocess_signal,
 )
+from avdd.audio.recording import Recording
 from avdd.experiment.corpora.synthesis import Voice, synthesize_phrase, synthesize_vowel
-from avdd.features.base import prepare_signal
 
 RATE = 16000
 voices = st.builds(
@@ -23,7 +22,9 @@ voices = st.builds(
 
 
 def prepare(samples, sample_rate=RATE):
-    return prepare_signal(AudioSignal(samples, sample_rate), RATE, STANDARD_PREPROCESSING)
+    return Recording(AudioSignal(samples, sample_rate)).get_analysis_samples(
+        RATE, STANDARD_PREPROCESSING
+    )
 
 
 def count_speech_seconds(signal):
@@ -45,10 +46,13 @@ def test_gain_changes_only_rounding(voice, gain_db):
 
 @given(voices, st.floats(-0.2, 0.2))
 def test_output_has_no_offset_and_the_target_level(voice, offset):
-    output = preprocess_signal(voice + offset, RATE)
+    output = Recording(AudioSignal(voice + offset, RATE)).speech.samples
     assert abs(output.mean()) < 0.01 * output.std()
     assert 20 * np.log10(output.std()) == pytest.approx(STANDARD_PREPROCESSING.level_dbfs, abs=0.01)
-    assert len(output) == pytest.approx(len(preprocess_signal(voice, RATE)), abs=0.05 * RATE)
+    # An offset is a step at each end of the file, which keeps up to 0.05 s more there.
+    assert len(output) == pytest.approx(
+        len(Recording(AudioSignal(voice, RATE)).speech.samples), abs=0.1 * RATE
+    )
 
 
 @given(voices, st.integers(7000, 60000))
@@ -70,7 +74,10 @@ def test_noisy_pauses_with_a_click_or_a_breath_are_removed(kind, event, rng):
         breath = dsp.sosfilt(band, rng.normal(size=5000))
         pause[2500:7500] += 0.2 * voice.std() * np.hanning(5000) * breath / breath.std()
     padded = np.r_[pause, voice, pause[::-1]]
-    assert np.array_equal(preprocess_signal(padded, RATE), preprocess_signal(voice, RATE))
+    assert np.array_equal(
+        Recording(AudioSignal(padded, RATE)).speech.samples,
+        Recording(AudioSignal(voice, RATE)).speech.samples,
+    )
 
 
 def test_pauses_are_removed_at_a_low_snr(rng):
@@ -93,7 +100,7 @@ def test_whispered_rough_and_quiet_voices_are_kept(kind, severity, gain):
 def test_silence_and_a_lone_click_give_a_finite_signal_of_the_minimum_length(amplitude):
     signal = np.zeros(RATE, np.float32)
     signal[100] = amplitude
-    output = preprocess_signal(signal, RATE)
+    output = Recording(AudioSignal(signal, RATE)).speech.samples
     assert find_speech_intervals(signal, RATE) == []
     assert len(output) == MIN_OUTPUT_SECONDS * RATE
     assert np.isfinite(output).all()

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from avdd.audio.base import AudioSignal, UnusableAudioError
 from avdd.audio.decode import load_audio
-from avdd.audio.envelope import compute_spectral_envelope
-from avdd.audio.segmentation import extract_task, segment_session, split_session
+from avdd.audio.recording import Recording
+from avdd.audio.segmentation import Segment
 from avdd.core.sources import FileSource
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
@@ -28,7 +28,7 @@ def compute_iou(first, second):
 @pytest.mark.parametrize("severity", [0, 5])
 def test_tasks_are_found_in_any_order(order, severity):
     samples, expected = synthesize_session(order, severity)
-    segments = segment_session(AudioSignal(samples, 16000))
+    segments = Recording(AudioSignal(samples, 16000)).segments
     assert compute_iou(segments["vowel_a"], expected["a"]) > 0.85
     assert compute_iou(segments["phrase"], expected["phrase"]) > 0.85
 
@@ -36,15 +36,15 @@ def test_tasks_are_found_in_any_order(order, severity):
 @given(st.floats(0.05, 2), st.integers(0, 5), st.sampled_from([8000, 22050, 44100]))
 def test_segments_are_invariant_to_gain_delay_and_sample_rate(gain, delay, sample_rate):
     samples = gain * soxr.resample(np.pad(SESSION, (delay * 16000, 0)), 16000, sample_rate)
-    segments = segment_session(AudioSignal(samples, sample_rate))
-    for audio_type, expected in segment_session(AudioSignal(SESSION, 16000)).items():
+    segments = Recording(AudioSignal(samples, sample_rate)).segments
+    for audio_type, expected in Recording(AudioSignal(SESSION, 16000)).segments.items():
         assert segments[audio_type] == pytest.approx(expected.shift(delay), abs=0.05)
 
 
 @given(st.integers(0, len(SESSION)), st.integers(0, len(SESSION)))
 def test_segments_of_any_excerpt_lie_inside_it_and_are_disjoint(start, length):
     samples = SESSION[start : start + length]
-    bounds = np.ravel(sorted(segment_session(AudioSignal(samples, 16000)).values()))
+    bounds = np.ravel(sorted(Recording(AudioSignal(samples, 16000)).segments.values()))
     assert (np.diff([0, *bounds, len(samples) / 16000]) >= 0).all()
 
 
@@ -54,18 +54,18 @@ def test_segments_of_any_excerpt_lie_inside_it_and_are_disjoint(start, length):
 )
 def test_an_absent_task_is_not_invented(order, expected):
     signal = AudioSignal(synthesize_session(order)[0], 16000)
-    assert set(segment_session(signal)) == expected
-    assert not split_session(signal)
+    assert set(Recording(signal).segments) == expected
+    assert not Recording(signal).is_session
     with pytest.raises(UnusableAudioError, match="task not found"):
-        extract_task(signal, min({"vowel_a", "phrase"} - expected))
+        Recording(signal).get_task(min({"vowel_a", "phrase"} - expected))
 
 
 @pytest.mark.parametrize("snr_db", [20, 40])
 def test_snr_is_measured_against_the_pauses(snr_db, rng):
     # White noise has 3,730 of its 8,000 Hz inside the analysed band.
     noise = rng.normal(0, 0.1 * 10 ** (-snr_db / 20) * (8000 / 3730) ** 0.5, len(SESSION))
-    envelope = compute_spectral_envelope(AudioSignal(SESSION + noise.astype("f"), 16000))
-    assert envelope.estimate_snr_db(*INTERVALS["a"]) == pytest.approx(snr_db, abs=1.5)
+    recording = Recording(AudioSignal(SESSION + noise.astype("f"), 16000))
+    assert recording.cut(Segment(*INTERVALS["a"])).snr_db == pytest.approx(snr_db, abs=1.5)
 
 
 def test_segments_agree_with_the_pvqd_annotations(data_directory):
@@ -75,7 +75,7 @@ def test_segments_agree_with_the_pvqd_annotations(data_directory):
     timing.index = timing.index.str.strip().str.upper()
     vowel_hits, phrase_ious = [], []
     for row in sessions.itertuples():
-        segments = segment_session(load_audio(FileSource(row.path), int(row.visit == "NYU1015")))
+        segments = Recording(load_audio(FileSource(row.path), int(row.visit == "NYU1015"))).segments
         times = timing.loc[row.visit].to_numpy(float)
         vowel_hits.append(times[0] <= np.mean(segments.get("vowel_a", np.nan)) <= times[1])
         phrase_ious.append(compute_iou(segments["phrase"], (min(times[4:]), max(times[4:]))))

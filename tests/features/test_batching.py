@@ -3,7 +3,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avdd.features.batching import group_by_duration
+from avdd.features.base import group_by_duration
 
 
 @given(st.lists(st.floats(0.3, 900), max_size=30), st.integers(1, 8))

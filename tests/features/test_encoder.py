@@ -15,9 +15,10 @@ from tiny_encoder import save_tiny_encoder
 
 import avdd
 from avdd.audio.base import AudioSignal
+from avdd.audio.recording import Recording
 from avdd.core.errors import raise_if_any
 from avdd.features import encoder
-from avdd.features.batching import extract_feature_vectors
+from avdd.features.base import extract_feature_vectors
 from avdd.features.encoder import create_extractor
 from avdd.features.spec import ExtractorOptions, FeatureSetSpec
 
@@ -97,7 +98,9 @@ def test_batching_changes_no_row(tmp_path, family):
     signals = [np.resize(synthesize_voice(), n).astype("f") for n in (4801, 170_000, 9000, 16_160)]
     expected = [extractor(signal) for signal in signals]
     extractor.batch_size = 3
-    actual = extract_feature_vectors(extractor, [(AudioSignal(s, 16000), 16000) for s in signals])
+    actual = extract_feature_vectors(
+        extractor, [(Recording(AudioSignal(s, 16000)), 16000) for s in signals]
+    )
     assert np.allclose(actual, expected, atol=1e-5)
 
 

@@ -14,7 +14,7 @@ import avdd
 from avdd.audio.augmentation.channel_simulation import add_noise
 from avdd.audio.base import AudioSignal, UnusableAudioError
 from avdd.audio.decode import load_audio
-from avdd.audio.segmentation import extract_task
+from avdd.audio.recording import Recording
 from avdd.core.sources import FileSource
 from avdd.experiment.studies.recording_conditions import CONDITIONS
 from avdd.features import encoder
@@ -69,7 +69,7 @@ def test_a_session_equals_its_sentences_and_survives_the_recorder(predictor, ses
     severity = predict_severity(predictor, session)
     assert severity.low < 73.8 < severity.high < severity.low + 50
     variants = [CONDITIONS[name].apply(session) for name in ("pauses", "gain_down", "aac")]
-    for signal in (extract_task(session, "phrase"), *variants):
+    for signal in (Recording(session).get_task("phrase").signal, *variants):
         assert predict_severity(predictor, signal).value == pytest.approx(severity.value, abs=3)
 
 

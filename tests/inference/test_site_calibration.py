@@ -17,6 +17,7 @@ from avdd import cli
 from avdd.audio.augmentation.channel_simulation import add_noise, apply_filter
 from avdd.audio.base import AudioSignal
 from avdd.audio.preprocessing import STANDARD_PREPROCESSING
+from avdd.audio.recording import Recording
 from avdd.experiment.datasets.feature_store import FeatureTable
 from avdd.experiment.training.cross_validation import train_fold
 from avdd.experiment.training.detectors import train_final_models
@@ -112,7 +113,10 @@ def train_on_voices(directory, kind, speaker_count, rng):
     tables = []
     for name in ("spectral", "validation"):
         extractor = load_extractor(name, ExtractorOptions(preprocessing=STANDARD_PREPROCESSING))
-        values = [extract_feature_vector(extractor, AudioSignal(x, 16000), 16000) for x in voices]
+        values = [
+            extract_feature_vector(extractor, Recording(AudioSignal(x, 16000)), 16000)
+            for x in voices
+        ]
         spec = FeatureSetSpec(name, extractor.options, len(extractor.columns))
         tables.append(FeatureTable(list(rows.recording), extractor.columns, np.array(values), spec))
     dataset = create_dataset(directory, rows, tables[0].values)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from avdd.audio.preprocessing import find_speech_intervals
+from avdd.audio.recording import Recording
 
 _NOISE_BAND_EDGES_HZ = (0, 100, 200, 400, 800, 1600, 3200, 8000)
 NOISE_SPECTRUM_COLUMNS = tuple(f"noise_{edge}_hz_db" for edge in _NOISE_BAND_EDGES_HZ[:-1])
@@ -11,8 +11,8 @@ PAUSE_COLUMNS = ("leading_pause", "trailing_pause", "inner_pauses")
 ARTIFACT_COLUMNS = (
     *PAUSE_COLUMNS,
     "noise_floor_db",
-    "snr_db",
-    "bandwidth_hz",
+    "speech_to_floor_db",
+    "cutoff_hz",
     *NOISE_SPECTRUM_COLUMNS,
 )
 _FRAME_SECONDS = 0.032
@@ -26,18 +26,18 @@ _CUTOFF_BAND_HZ = 250
 _MIN_CUTOFF_HZ = 3000
 
 
-def measure_artifacts(signal: np.ndarray, sample_rate: int) -> dict[str, float]:
-    """Measure the pauses, the background noise and the bandwidth of a recording.
+def measure_artifacts(recording: Recording) -> dict[str, float]:
+    """Measure the pauses, the background noise and any low-pass filter of `recording`.
 
-    Args:
-        signal: At least 0.1 s of samples as decoded, shape (sample_count,).
-        sample_rate: Sample rate of `signal` in Hz.
+    A classifier can exploit what is harmless to a measurement, so `speech_to_floor_db` needs only
+    one 32 ms frame of pause, unlike `snr_db`, and `cutoff_hz` also finds a codec's filter.
 
     Returns:
         One value for each of ARTIFACT_COLUMNS. Pauses are in seconds, and levels in dBFS; the
         noise spectrum is relative to the noise floor. Noise measures are NaN without a pause.
     """
-    intervals = find_speech_intervals(signal, sample_rate) or [(0, len(signal))]
+    signal, sample_rate = recording.signal
+    intervals = recording.speech_intervals or [(0, len(signal))]
     start, end = intervals[0][0], intervals[-1][1]
     speech = np.concatenate([signal[slice(*interval)] for interval in intervals])
     measures = dict.fromkeys(ARTIFACT_COLUMNS, np.nan) | {
@@ -49,7 +49,7 @@ def measure_artifacts(signal: np.ndarray, sample_rate: int) -> dict[str, float]:
     frame_length = round(_FRAME_SECONDS * sample_rate)
     frames = sliding_window_view(signal, frame_length)[::frame_length]
     frequencies = np.fft.rfftfreq(frame_length, 1 / sample_rate)
-    measures["bandwidth_hz"] = _find_cutoff(frequencies, _compute_power_spectrum(frames))
+    measures["cutoff_hz"] = _find_cutoff(frequencies, _compute_power_spectrum(frames))
 
     margin = _SPEECH_MARGIN_SECONDS * sample_rate
     frame_starts = np.arange(len(frames)) * frame_length
@@ -65,7 +65,10 @@ def measure_artifacts(signal: np.ndarray, sample_rate: int) -> dict[str, float]:
         band_powers = np.histogram(
             frequencies, _NOISE_BAND_EDGES_HZ, weights=_compute_power_spectrum(background)
         )[0]
-        measures |= {"noise_floor_db": floor_db, "snr_db": _to_decibels(speech.var()) - floor_db}
+        measures |= {
+            "noise_floor_db": floor_db,
+            "speech_to_floor_db": _to_decibels(speech.var()) - floor_db,
+        }
         measures |= zip(NOISE_SPECTRUM_COLUMNS, _to_decibels(band_powers) - floor_db, strict=True)
     return {name: float(value) for name, value in measures.items()}
 

@@ -1,6 +1,7 @@
 """The signal type, the time range to decode, and the error for unusable audio."""
 
 import math
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,66 @@ from avdd.core import limits
 LENGTH_TOLERANCE_SECONDS = 0.15
 
 
-class UnusableAudioError(Exception):
-    """A recording that cannot be analysed. `reason` is a fixed word or two; `detail` is free."""
+class DeclineReason(StrEnum):
+    """Why a recording is excluded or gets no result. Users' tables hold these values."""
 
-    def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(f"{reason}: {detail}")
-        self.reason, self.detail = reason, detail
+    # The file
+    MISSING = "missing"
+    EMPTY = "empty"
+    UNREADABLE = "unreadable"
+    TRUNCATED = "truncated"
+    TOO_LONG = "too long"
+    CHANNELS_DIFFER = "channels differ"
+    NO_SUCH_CHANNEL = "no such channel"
+
+    # The signal
+    TOO_SHORT = "too short"
+    TOO_NARROW = "too narrow"
+    SILENT = "silent"
+    PURE_TONE = "pure tone"
+    NOISE = "noise"
+    NOT_A_VOICE = "not a voice"
+    TOO_NOISY = "too noisy"
+    CLIPPED = "clipped"
+    TASK_NOT_FOUND = "task not found"
+
+    # The corpus
+    KNOWN_DEFECT = "known defect"
+    DUPLICATE = "duplicate"
+
+    # The model
+    TOO_NARROW_IN_BANDWIDTH = "too narrow in bandwidth"
+    WRONG_TASK = "wrong task"
+    RECORDING_CHANNEL = "recording channel"
+    OTHER_TEXT = "other text"
+    OTHER_SEX = "other sex"
+    UNFAMILIAR = "unfamiliar"
+    NOT_SPEECH = "not speech"
+    NOT_ONE_VISIT = "not one visit"
+    MODEL_AT_CHANCE = "model at chance"
+    FEATURE_FUNCTION_FAILED = "feature function failed"
+
+
+class UnusableAudioError(Exception):
+    """A recording that cannot be analyzed. It can be pickled, and is formatted only on demand.
+
+    Args:
+        reason: What control flow tests.
+        template: The cause and the remedy. With `parameters`, it is a format string.
+        parameters: The measured values and the limits that `template` names.
+    """
+
+    def __init__(self, reason: DeclineReason, template: str, **parameters: object) -> None:
+        super().__init__(reason, template)
+        self.reason, self.template, self.parameters = reason, template, parameters
+
+    @property
+    def detail(self) -> str:
+        """The formatted `template`."""
+        return self.template.format(**self.parameters) if self.parameters else self.template
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"
 
 
 class AudioSignal(NamedTuple):
@@ -52,12 +107,13 @@ class TimeRange(NamedTuple):
             UnusableAudioError: If the file is empty, or ends before this range does.
         """
         if frame_count <= 0 or sample_rate <= 0:
-            raise UnusableAudioError("empty", "the file has no samples")
+            raise UnusableAudioError(DeclineReason.EMPTY, "the file has no samples")
         start = self.get_start_frame(sample_rate)
         stop = frame_count if math.isnan(self.end) else round(self.end * sample_rate)
         if start >= frame_count or stop > frame_count + LENGTH_TOLERANCE_SECONDS * sample_rate:
             raise UnusableAudioError(
-                "truncated", f"the file ends at {frame_count / sample_rate:.2f} s, before the cut"
+                DeclineReason.TRUNCATED,
+                f"the file ends at {frame_count / sample_rate:.2f} s, before the cut",
             )
         return start, min(stop, frame_count)
 
@@ -71,7 +127,7 @@ class TimeRange(NamedTuple):
         required_seconds = np.fmin(self.end, declared_seconds)
         if available_seconds < required_seconds - LENGTH_TOLERANCE_SECONDS:
             raise UnusableAudioError(
-                "truncated",
+                DeclineReason.TRUNCATED,
                 f"the file has {available_seconds:.2f} s of {declared_seconds:.2f} s"
                 if math.isfinite(declared_seconds)
                 else f"the file ends inside a packet, after {available_seconds:.2f} s",
@@ -85,8 +141,11 @@ def check_size_limit(frame_count: int, sample_rate: int, channel_count: int) -> 
     """Raise UnusableAudioError if `frame_count` frames exceed the limits of one recording."""
     if frame_count > limits.MAX_RECORDING_SECONDS * sample_rate:
         minutes = limits.MAX_RECORDING_SECONDS // 60
-        raise UnusableAudioError("too long", f"it exceeds the limit of {minutes} minutes")
+        raise UnusableAudioError(
+            DeclineReason.TOO_LONG, f"it exceeds the limit of {minutes} minutes"
+        )
     if frame_count * channel_count > limits.MAX_RECORDING_SAMPLES:
         raise UnusableAudioError(
-            "too long", f"it exceeds the limit of {limits.MAX_RECORDING_SAMPLES:,} samples"
+            DeclineReason.TOO_LONG,
+            f"it exceeds the limit of {limits.MAX_RECORDING_SAMPLES:,} samples",
         )

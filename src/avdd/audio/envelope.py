@@ -35,15 +35,15 @@ class SpectralEnvelope:
     level_db: np.ndarray
     is_active: np.ndarray
 
-    def estimate_snr_db(self, start: float, end: float) -> float:
-        """Return the level of the active frames from start to end (seconds) above the noise.
-
-        The noise is measured in the whole recording's pauses of at least 0.25 s. The result is
-        NaN if it has none, or only digital silence.
-        """
+    def estimate_speech_db(self, start: float, end: float) -> float:
+        """Return the mean level of the active frames from `start` to `end` seconds, or NaN."""
         interval = slice(round(start * FRAME_RATE), round(end * FRAME_RATE))
-        speech_db = self.level_db[interval][self.is_active[interval]]
-        if len(self.level_db) < _PAUSE_FRAMES or not len(speech_db):
+        levels_db = self.level_db[interval][self.is_active[interval]]
+        return float(10 * np.log10(np.mean(10 ** (levels_db / 10)))) if len(levels_db) else math.nan
+
+    def estimate_noise_db(self) -> float:
+        """Return the level in the pauses of at least 0.25 s; NaN if all are digital silence."""
+        if len(self.level_db) < _PAUSE_FRAMES:
             return math.nan
         is_background = ~self.is_active & (self.level_db > _DIGITAL_SILENCE_DB)
         windows_db = sliding_window_view(self.level_db, _PAUSE_FRAMES)
@@ -51,8 +51,12 @@ class SpectralEnvelope:
         is_pause &= windows_db.std(axis=1) < _MAX_PAUSE_DEVIATION_DB
         if not is_pause.any():
             return math.nan
-        noise_db = np.percentile(windows_db[is_pause].mean(axis=1), 25)
-        return float(10 * np.log10(np.mean(10 ** (speech_db / 10))) - noise_db)
+        return float(np.percentile(windows_db[is_pause].mean(axis=1), 25))
+
+    def estimate_background_db(self) -> float:
+        """Return the median level of a recording without speech; NaN for digital silence."""
+        level_db = float(np.median(self.level_db))
+        return level_db if level_db > _DIGITAL_SILENCE_DB else math.nan
 
 
 def compute_spectral_envelope(signal: AudioSignal) -> SpectralEnvelope:

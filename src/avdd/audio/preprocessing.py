@@ -12,6 +12,8 @@ from typing import Self
 
 import numpy as np
 
+from avdd.audio.base import AudioSignal
+
 type Interval = tuple[int, int]
 
 _ENVELOPE_SECONDS = 0.025
@@ -78,21 +80,16 @@ STANDARD_PREPROCESSING = Preprocessing()
 PREPROCESSING_BY_NAME = {"standard": STANDARD_PREPROCESSING, "none": None}
 
 
-def preprocess_signal(
-    signal: np.ndarray, sample_rate: int, parameters: Preprocessing = STANDARD_PREPROCESSING
-) -> np.ndarray:
-    """Keep the speech of a signal, without DC offset and at a fixed level.
-
-    Args:
-        signal: Samples, shape (sample_count,).
-        sample_rate: Sample rate of `signal` in Hz. Call this before resampling.
-        parameters: Threshold, longest pause and output level.
+def extract_speech(
+    audio: AudioSignal, intervals: list[Interval], parameters: Preprocessing
+) -> AudioSignal:
+    """Join the `intervals` of `audio`, without DC offset and at the level in `parameters`.
 
     Returns:
-        float32 samples at `sample_rate`. If `signal` has less than MIN_OUTPUT_SECONDS of speech,
+        float32 samples at the rate of `audio`. If `intervals` last less than MIN_OUTPUT_SECONDS,
         they are its loudest part of that duration.
     """
-    intervals = find_speech_intervals(signal, sample_rate, parameters)
+    signal, sample_rate = audio
     min_length = round(MIN_OUTPUT_SECONDS * sample_rate)
     if sum(end - start for start, end in intervals) < min_length:
         center = int(_compute_envelope(signal, sample_rate).argmax())
@@ -102,7 +99,7 @@ def preprocess_signal(
     fade_length = round(_FADE_SECONDS * sample_rate)
     speech = np.concatenate([_fade_edges(part - part.mean(), fade_length) for part in segments])
     gain = 10 ** (parameters.level_dbfs / 20) / max(float(speech.std()), 1e-12)
-    return (gain * speech).astype(np.float32)
+    return AudioSignal((gain * speech).astype(np.float32), sample_rate)
 
 
 def add_dither(signal: np.ndarray, parameters: Preprocessing) -> np.ndarray:

@@ -6,15 +6,14 @@ voices are segmented like any other.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from avdd.audio.base import AudioSignal, UnusableAudioError
-from avdd.audio.envelope import FRAME_RATE, SpectralEnvelope, compute_spectral_envelope
-from avdd.audio.quality import check_quality
-from avdd.core.constants import SESSION_TASKS
+from avdd.audio.base import AudioSignal, DeclineReason, UnusableAudioError
+from avdd.audio.envelope import FRAME_RATE, SpectralEnvelope
 
 _TASK_NAMES = {"vowel_a": "sustained /a/", "phrase": "connected speech"}
 
@@ -53,32 +52,19 @@ class Segment(NamedTuple):
         return AudioSignal(samples[round(self.start * rate) : round(self.end * rate)], rate)
 
 
-def extract_task(session: AudioSignal, audio_type: str) -> AudioSignal:
-    """Return the task `audio_type` of `session`, or raise UnusableAudioError if it is absent."""
-    check_quality(session)
-    if (segment := segment_session(session).get(audio_type)) is None:
-        raise create_missing_task_error(audio_type)
-    return segment.extract_signal(session)
-
-
 def create_missing_task_error(audio_type: str) -> UnusableAudioError:
     """Return the error for a recording in which the task `audio_type` was not found."""
-    return UnusableAudioError("task not found", f"it has no {_TASK_NAMES[audio_type]}")
+    return UnusableAudioError(DeclineReason.TASK_NOT_FOUND, f"it has no {_TASK_NAMES[audio_type]}")
 
 
-def split_session(signal: AudioSignal) -> dict[str, AudioSignal]:
-    """Return the `vowel_a` and the `phrase` of `signal`, or nothing unless it has both."""
-    segments = segment_session(signal)
-    if len(segments) < len(SESSION_TASKS):
-        return {}
-    return {audio_type: segment.extract_signal(signal) for audio_type, segment in segments.items()}
-
-
-def segment_session(signal: AudioSignal, is_vowel_a: bool = False) -> dict[str, Segment]:
+def find_segments(
+    signal: AudioSignal, get_envelope: Callable[[], SpectralEnvelope], is_vowel_a: bool
+) -> dict[str, Segment]:
     """Locate the tasks in `signal`, which may come in any order.
 
     Args:
         signal: The recording.
+        get_envelope: Returns its envelope, which a very short `signal` does not have.
         is_vowel_a: Whether it is known to hold an /a/, so that its most open vowel is accepted.
 
     Returns:
@@ -89,7 +75,7 @@ def segment_session(signal: AudioSignal, is_vowel_a: bool = False) -> dict[str, 
     samples, sample_rate = signal
     if len(samples) * FRAME_RATE <= _STATIONARY_WINDOW_FRAMES * sample_rate:
         return {}
-    frames = compute_spectral_envelope(signal)
+    frames = get_envelope()
     vowels = _find_sustained_vowels(frames)
     vowel_a = _select_open_vowel(frames, vowels, -math.inf if is_vowel_a else _MIN_OPENNESS_DB)
     separators = [run for run in vowels if run == vowel_a or not _is_sentence(frames, run, vowels)]

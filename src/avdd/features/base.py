@@ -1,18 +1,18 @@
 """The protocol of feature sets, and the one path from a signal to a feature vector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from avdd.audio.bandwidth import resample_for_analysis
-from avdd.audio.base import AudioSignal
-from avdd.audio.preprocessing import Preprocessing, add_dither, preprocess_signal
+from avdd.audio.recording import Recording
 from avdd.core.errors import AvddError
 from avdd.core.fingerprint import hash_implementation
 from avdd.features.registry import FEATURE_SETS, USER_FUNCTION
 from avdd.features.spec import ExtractorOptions
+
+_MAX_BATCH_SECONDS = 600  # bounds the decoded audio that a thread holds
 
 
 class Extractor(Protocol):
@@ -31,8 +31,19 @@ class Extractor(Protocol):
 class RecordingExtractor(Protocol):
     """An Extractor that prepares the decoded recording itself."""
 
-    def extract_recording(self, signal: AudioSignal, band_rate: int) -> np.ndarray:
-        """Return the features of `signal`, limited to the bandwidth of `band_rate`."""
+    def extract_recording(self, recording: Recording, band_rate: int) -> np.ndarray:
+        """Return the features of `recording`, limited to the bandwidth of `band_rate`."""
+        ...
+
+
+@runtime_checkable
+class BatchExtractor(Protocol):
+    """An `Extractor` that prefers `batch_size` signals per call."""
+
+    batch_size: int
+
+    def extract_batch(self, signals: Sequence[np.ndarray]) -> np.ndarray:
+        """Return shape (len(signals), columns); no row depends on the other 16 kHz `signals`."""
         ...
 
 
@@ -58,30 +69,49 @@ def hash_front_end(feature_set: str) -> str:
     return hash_implementation(__name__, FEATURE_SETS.get(feature_set, USER_FUNCTION).module_name)
 
 
-def prepare_signal(
-    signal: AudioSignal, band_rate: int, preprocessing: Preprocessing | None
+def extract_feature_vector(
+    extractor: Extractor, recording: Recording, band_rate: int
 ) -> np.ndarray:
-    """Return the 16 kHz samples of `signal` after any `preprocessing`, within `band_rate`."""
-    if preprocessing is None:
-        return resample_for_analysis(signal, band_rate)
-    speech = preprocess_signal(signal.samples, signal.sample_rate, preprocessing)
-    resampled = resample_for_analysis(AudioSignal(speech, signal.sample_rate), band_rate)
-    return add_dither(resampled, preprocessing)
-
-
-def extract_feature_vector(extractor: Extractor, signal: AudioSignal, band_rate: int) -> np.ndarray:
-    """Return the finite features of `signal`, for training and inference alike.
+    """Return the finite features of `recording`, for training and inference alike.
 
     Args:
         extractor: The feature set, whose options hold the preprocessing.
-        signal: The decoded recording, at any sample rate.
+        recording: It keeps its preprocessed samples, so other feature sets reuse them.
         band_rate: The signal is first limited to the bandwidth of this sample rate.
 
     Returns:
         Shape (len(extractor.columns),).
     """
     if isinstance(extractor, RecordingExtractor):
-        values = extractor.extract_recording(signal, band_rate)
+        values = extractor.extract_recording(recording, band_rate)
     else:
-        values = extractor(prepare_signal(signal, band_rate, extractor.options.preprocessing))
+        values = extractor(
+            recording.get_analysis_samples(band_rate, extractor.options.preprocessing)
+        )
     return np.nan_to_num(values, posinf=0, neginf=0)
+
+
+def extract_feature_vectors(
+    extractor: Extractor, recordings: Sequence[tuple[Recording, int]]
+) -> list[np.ndarray]:
+    """Return `extract_feature_vector` of each (recording, band rate), in one batch if possible."""
+    if len(recordings) > 1 and isinstance(extractor, BatchExtractor):
+        preprocessing = extractor.options.preprocessing
+        signals = [
+            recording.get_analysis_samples(rate, preprocessing) for recording, rate in recordings
+        ]
+        return list(np.nan_to_num(extractor.extract_batch(signals), posinf=0, neginf=0))
+    return [extract_feature_vector(extractor, *arguments) for arguments in recordings]
+
+
+def group_by_duration(extractor: Extractor, durations: Sequence[float]) -> list[list[int]]:
+    """Return batches of indices into `durations`, longest first, so that padding is minimal."""
+    batch_size = extractor.batch_size if isinstance(extractor, BatchExtractor) else 1
+    batches: list[list[int]] = []
+    capacity = 0
+    for index in np.argsort(np.negative(durations), kind="stable").tolist():
+        if not batches or len(batches[-1]) >= capacity:
+            batches.append([])
+            capacity = min(batch_size, int(_MAX_BATCH_SECONDS / durations[index]))
+        batches[-1].append(index)
+    return batches

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from avdd.audio.bandwidth import ANALYSIS_RATE
-from avdd.audio.base import UnusableAudioError
+from avdd.audio.base import DeclineReason, UnusableAudioError
 from avdd.core.errors import AvddError
 from avdd.core.user_code import format_user_error, get_module_name, hash_user_code, import_callable
 from avdd.features.spec import ExtractorOptions, UserFunction
@@ -20,8 +20,9 @@ _call_lock = threading.Lock()
 class FeatureFunctionError(UnusableAudioError):
     """A user's function raised for one recording, or returned an invalid value."""
 
-    def __init__(self, function_name: str, cause: str) -> None:
-        super().__init__("feature function failed", f"{function_name} {cause}")
+
+def _create_error(function_name: str, cause: str) -> FeatureFunctionError:
+    return FeatureFunctionError(DeclineReason.FEATURE_FUNCTION_FAILED, f"{function_name} {cause}")
 
 
 class FunctionExtractor:
@@ -58,19 +59,19 @@ class FunctionExtractor:
             with nullcontext() if self._function.is_thread_safe else _call_lock:
                 result = self._compute(signal.copy(), ANALYSIS_RATE)
         except (Exception, SystemExit) as error:
-            raise FeatureFunctionError(name, f"raised {format_user_error(error)}") from None
+            raise _create_error(name, f"raised {format_user_error(error)}") from None
         if not hasattr(result, "items") or not len(result):
             returned = "no columns" if isinstance(result, Mapping) else type(result).__name__
-            raise FeatureFunctionError(name, f"returned {returned}, not {{column: number}}")
+            raise _create_error(name, f"returned {returned}, not {{column: number}}")
         values = {str(column): self._convert(column, value) for column, value in result.items()}
         if "recording" in values:
-            raise FeatureFunctionError(name, "returned the reserved column 'recording'")
+            raise _create_error(name, "returned the reserved column 'recording'")
         if not self.columns:
             self.set_columns(list(values))
         if differences := sorted(values.keys() ^ set(self.columns)):
             cause = f"must return the same columns for every recording, but '{differences[0]}' is"
             state = "new" if differences[0] in values else "missing"
-            raise FeatureFunctionError(name, f"{cause} {state}")
+            raise _create_error(name, f"{cause} {state}")
         return np.array([values[column] for column in self.columns], np.float32)
 
     def _convert(self, column: object, value: object) -> float:
@@ -78,10 +79,10 @@ class FunctionExtractor:
         if array.shape or array.dtype.kind not in "biuf":
             returned = f"shape {array.shape}" if array.shape else type(value).__name__
             cause = f"returned {returned} for '{column}', not one number"
-            raise FeatureFunctionError(self._function.name, cause)
+            raise _create_error(self._function.name, cause)
         if not abs(number := float(array)) <= float(np.finfo(np.float32).max):
             cause = f"returned {number} for '{column}', not a finite float32 number"
-            raise FeatureFunctionError(self._function.name, cause)
+            raise _create_error(self._function.name, cause)
         return number
 
 

@@ -13,10 +13,10 @@ from avdd.audio.augmentation.channel_simulation import (
     apply_room,
     create_generator,
 )
-from avdd.audio.bandwidth import ANALYSIS_RATE, resample_for_analysis
+from avdd.audio.bandwidth import ANALYSIS_RATE
 from avdd.audio.base import AudioSignal
-from avdd.audio.preprocessing import STANDARD_PREPROCESSING, add_dither, preprocess_signal
-from avdd.features.base import prepare_signal
+from avdd.audio.preprocessing import STANDARD_PREPROCESSING
+from avdd.audio.recording import Recording
 from avdd.features.channel_descriptors import DESCRIPTOR_GROUPS, compute_channel_descriptors
 from avdd.features.spec import ExtractorOptions
 
@@ -52,20 +52,23 @@ class ValidationExtractor:
 
     def __call__(self, signal: np.ndarray) -> np.ndarray:
         """Return the row of a 16 kHz `signal` that has the full bandwidth."""
-        return self.extract_recording(AudioSignal(signal, ANALYSIS_RATE), ANALYSIS_RATE)
+        return self.extract_recording(Recording(AudioSignal(signal, ANALYSIS_RATE)), ANALYSIS_RATE)
 
-    def extract_recording(self, signal: AudioSignal, band_rate: int) -> np.ndarray:
-        """Return the row of a decoded `signal`, limited to the bandwidth of `band_rate`."""
+    def extract_recording(self, recording: Recording, band_rate: int) -> np.ndarray:
+        """Return the row of `recording`, limited to the bandwidth of `band_rate`."""
         preprocessing = self.options.preprocessing or STANDARD_PREPROCESSING
         # Seeding by the speech gives the same copy whatever the pauses around it.
-        speech = preprocess_signal(signal.samples, signal.sample_rate, preprocessing)
-        speech = resample_for_analysis(AudioSignal(speech, signal.sample_rate), band_rate)
+        speech = recording.get_resampled(band_rate, preprocessing)
         generator = create_generator(speech)
         transforms, fractions = zip(*_CHANNELS.values(), strict=True)
         index = generator.choice(len(_CHANNELS), p=fractions)
         copy = AudioSignal(transforms[index](speech, ANALYSIS_RATE, generator), ANALYSIS_RATE)
-        prepared = add_dither(speech, preprocessing), prepare_signal(copy, band_rate, preprocessing)
-        descriptors = [compute_channel_descriptors(each, band_rate) for each in prepared]
+        descriptors = [
+            compute_channel_descriptors(
+                version.get_analysis_samples(band_rate, preprocessing), band_rate
+            )
+            for version in (recording, Recording(copy))
+        ]
         return np.hstack([*descriptors, index], dtype=np.float32, casting="unsafe")
 
 

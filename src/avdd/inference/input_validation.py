@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from avdd.audio.bandwidth import estimate_effective_rate
-from avdd.audio.decode import AudioSignal, UnusableAudioError
-from avdd.audio.preprocessing import preprocess_signal
-from avdd.audio.quality import check_quality
-from avdd.audio.voice_check import NOT_A_VOICE, check_is_voice, check_not_tone_or_noise
+from avdd.audio.base import DeclineReason, UnusableAudioError
+from avdd.audio.quality import check_not_tone_or_noise
+from avdd.audio.recording import Recording
 from avdd.features.channel_descriptors import ARTICULATION_INDEX, MIN_SPEECH_ARTICULATION
 from avdd.models.input_validator import (
     DISTANCE_DETECTOR,
@@ -30,7 +28,6 @@ _CHANNEL_ADVICE = (
     "record uncompressed, in a quiet room, with the corpus's equipment, "
     "or adapt a detector to this site with `avdd calibrate`"
 )
-_OTHER_TEXT = "other text"
 _TEXT_ADVICE = (
     "record the text of the training corpus, or adapt the model to this one with `avdd calibrate`"
 )
@@ -41,20 +38,17 @@ _TASK_NAMES = {
 }
 
 
-def validate_signal(signal: AudioSignal, model: Model) -> None:
-    """Raise UnusableAudioError if `signal` is unusable, no voice, or too narrow for `model`."""
-    check_quality(signal)
+def validate_signal(recording: Recording, model: Model) -> None:
+    """Raise UnusableAudioError if `recording` is unusable, no voice, or too narrow for `model`."""
     if model.format_version == 1:
-        check_not_tone_or_noise(signal)
+        recording.check_quality()
+        check_not_tone_or_noise(recording.signal)
     else:
-        check_is_voice(signal.samples, signal.sample_rate)
-        # Noise in the pauses would hide the bandwidth of the speech.
-        speech = preprocess_signal(signal.samples, signal.sample_rate)
-        signal = AudioSignal(speech, signal.sample_rate)
+        recording.check_is_voice()
     band_rate = max(submodel.band_rate for submodel in model.audio_type_models.values())
-    if (effective_rate := estimate_effective_rate(signal)) < band_rate:
+    if (effective_rate := recording.effective_rate) < band_rate:
         raise UnusableAudioError(
-            "too narrow in bandwidth",
+            DeclineReason.TOO_NARROW_IN_BANDWIDTH,
             f"bandwidth {effective_rate // 2:,} Hz is below the model's {band_rate // 2:,} Hz; "
             f"record at a sample rate of at least {band_rate:,} Hz, and not over a telephone line",
         )
@@ -64,7 +58,7 @@ def check_speech_duration(submodel: AudioTypeModel, speech_seconds: float) -> No
     """Raise UnusableAudioError if `speech_seconds` is too long for the text of `submodel`."""
     if (max_seconds := submodel.max_speech_seconds) and speech_seconds > max_seconds:
         raise UnusableAudioError(
-            _OTHER_TEXT,
+            DeclineReason.OTHER_TEXT,
             f"it has {speech_seconds:.1f} s of speech, and the model's text has at most "
             f"{max_seconds:.1f} s; {_TEXT_ADVICE}",
         )
@@ -78,7 +72,7 @@ def check_features(submodel: AudioTypeModel, features: np.ndarray, descriptors: 
         return
     if submodel.validator and submodel.validator.expects_speech:
         raise UnusableAudioError(
-            _OTHER_TEXT,
+            DeclineReason.OTHER_TEXT,
             f"its words, language or room are unlike the training recordings'; {_TEXT_ADVICE}",
         )
     raise _create_unfamiliar_error()
@@ -121,7 +115,7 @@ def check_content(descriptors: np.ndarray, validator: InputValidator, audio_type
     violations = validator.find_violations(descriptors)
     if DISTANCE_DETECTOR in violations and not has_speaking_pitch(descriptors):
         raise UnusableAudioError(
-            NOT_A_VOICE,
+            DeclineReason.NOT_A_VOICE,
             "it has no pitch in a speaking range and resembles no training voice; if it is a "
             f"voice, record {_describe_task(audio_type)} again, close to the microphone in a "
             "quiet room",
@@ -149,13 +143,15 @@ def check_descriptors(descriptors: np.ndarray, validator: InputValidator, audio_
     # A voice of the other sex also exceeds channel thresholds, but by less.
     if violations.get(SEX_DETECTOR, 0) > max((violations[name] for name in channels), default=0):
         raise UnusableAudioError(
-            "other sex",
+            DeclineReason.OTHER_SEX,
             "the model was trained on one sex, and this voice resembles the other; "
             "use the model for both sexes",
         )
     if channels:
         difference = _CHANNEL_DIFFERENCES[max(sorted(channels), key=violations.__getitem__)]
-        raise UnusableAudioError("recording channel", f"{difference}; {_CHANNEL_ADVICE}")
+        raise UnusableAudioError(
+            DeclineReason.RECORDING_CHANNEL, f"{difference}; {_CHANNEL_ADVICE}"
+        )
     raise _create_unfamiliar_error()
 
 
@@ -165,14 +161,14 @@ def _describe_task(audio_type: str) -> str:
 
 def _create_task_error(audio_type: str) -> UnusableAudioError:
     return UnusableAudioError(
-        "wrong task",
+        DeclineReason.WRONG_TASK,
         f"the model needs {_describe_task(audio_type)}; record that, or use another model",
     )
 
 
 def _create_unfamiliar_error() -> UnusableAudioError:
     return UnusableAudioError(
-        "unfamiliar",
+        DeclineReason.UNFAMILIAR,
         "its features are outside the training distribution; check that it is a voice doing the "
         "model's task. If it is from another site, adapt the model with `avdd calibrate`",
     )

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from avdd.audio.base import AudioSignal, UnusableAudioError
-from avdd.audio.envelope import compute_spectral_envelope
-from avdd.audio.segmentation import extract_task
+from avdd.audio.base import AudioSignal, DeclineReason, UnusableAudioError
+from avdd.audio.recording import Recording
 from avdd.core.concurrency import get_core_count, map_in_threads
 from avdd.inference.scoring import (
     RecordingFeatures,
@@ -53,7 +52,7 @@ class RegressionPredictor:
     def predict_recording(self, signal: AudioSignal) -> dict[str, Estimate]:
         """Like `predict_segment`, for a `signal` that may be a whole session."""
         if self._audio_type == "phrase":
-            return self.predict_segment(extract_task(signal, "phrase"))
+            return self.predict_segment(Recording(signal).get_task("phrase").signal)
         return self.predict_segment(select_tasks(self.model, signal)[0])
 
     def predict_segment(self, signal: AudioSignal) -> dict[str, Estimate]:
@@ -86,15 +85,14 @@ class RegressionPredictor:
             return
         p99 = self.model.audio_type_models[self._audio_type].training_distance_p99
         if compute_distance(self.model, self._audio_type, features) > max_ratio * p99:
-            raise UnusableAudioError("not speech", _UNFAMILIAR_DETAIL)
+            raise UnusableAudioError(DeclineReason.NOT_SPEECH, _UNFAMILIAR_DETAIL)
 
 
 def _check_noise_and_clipping(signal: AudioSignal) -> None:
     """Raise UnusableAudioError for noise or distortion, which would be taken for dysphonia."""
-    duration = len(signal.samples) / signal.sample_rate
-    if (snr_db := compute_spectral_envelope(signal).estimate_snr_db(0, duration)) < MIN_SNR_DB:
+    if (snr_db := Recording(signal).snr_db) < MIN_SNR_DB:
         raise UnusableAudioError(
-            "too noisy",
+            DeclineReason.TOO_NOISY,
             f"its SNR is {snr_db:.1f} dB, below {MIN_SNR_DB} dB; record in a quieter room, "
             "closer to the microphone",
         )
@@ -103,7 +101,7 @@ def _check_noise_and_clipping(signal: AudioSignal) -> None:
     clipped_fraction = np.mean(magnitudes > _CLIPPING_LEVEL * magnitudes.max())
     if clipped_fraction > MAX_CLIPPED_FRACTION:
         raise UnusableAudioError(
-            "clipped",
+            DeclineReason.CLIPPED,
             f"{clipped_fraction:.0%} of its samples are at the peak; lower the input gain",
         )
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from avdd.audio.bandwidth import ANALYSIS_RATE
-from avdd.audio.decode import AudioSignal, UnusableAudioError, load_audio
+from avdd.audio.base import AudioSignal, DeclineReason, UnusableAudioError
+from avdd.audio.decode import load_audio
 from avdd.audio.preprocessing import STANDARD_PREPROCESSING
-from avdd.audio.quality import check_quality
-from avdd.audio.segmentation import split_session
+from avdd.audio.recording import Recording
 from avdd.core.constants import HEALTHY, PATHOLOGICAL, SESSION_TASKS
 from avdd.core.sources import FileSource
-from avdd.features.base import Extractor, extract_feature_vector, load_extractor, prepare_signal
+from avdd.features.base import Extractor, extract_feature_vector, load_extractor
 from avdd.features.channel_descriptors import compute_channel_descriptors
 from avdd.inference.input_validation import (
     check_descriptors,
@@ -59,7 +59,7 @@ class Prediction(NamedTuple):
 def load_input(path: str, channel: int | None) -> AudioSignal:
     """Decode `channel` of an entry of `expand_directories`, or raise UnusableAudioError."""
     if Path(path).is_dir():
-        raise UnusableAudioError("empty", "the directory holds no recordings")
+        raise UnusableAudioError(DeclineReason.EMPTY, "the directory holds no recordings")
     return load_audio(FileSource(path), channel)
 
 
@@ -75,13 +75,14 @@ def extract_recording_features(
     model: Model, extractors: Sequence[Extractor], signal: AudioSignal
 ) -> RecordingFeatures:
     """Return what `model` reads of `signal`, or raise UnusableAudioError for an unusable one."""
-    validate_signal(signal, model)
+    recording = Recording(signal)
+    validate_signal(recording, model)
     preprocessing = model.preprocessing or STANDARD_PREPROCESSING
     features, descriptors = {}, {}
     for rate in {submodel.band_rate for submodel in model.audio_type_models.values()}:
         for spec, extractor in zip(model.feature_sets, extractors, strict=True):
-            features[spec.name, rate] = extract_feature_vector(extractor, signal, rate)
-        speech = prepare_signal(signal, rate, preprocessing)
+            features[spec.name, rate] = extract_feature_vector(extractor, recording, rate)
+        speech = recording.get_analysis_samples(rate, preprocessing)
         descriptors[rate] = compute_channel_descriptors(speech, rate)
     return RecordingFeatures(features, descriptors, len(speech) / ANALYSIS_RATE)
 
@@ -90,9 +91,11 @@ def select_tasks(model: Model, signal: AudioSignal) -> list[AudioSignal]:
     """Return the tasks that `model` reads if `signal` is a whole session, otherwise `[signal]`."""
     if model.format_version == 1 or not model.audio_type_models.keys() <= set(SESSION_TASKS):
         return [signal]
-    check_quality(signal)
-    tasks = split_session(signal)
-    return [tasks[audio_type] for audio_type in model.audio_type_models] if tasks else [signal]
+    recording = Recording(signal)
+    recording.check_quality()
+    if not recording.is_session:
+        return [signal]
+    return [recording.get_task(audio_type).signal for audio_type in model.audio_type_models]
 
 
 def predict_visit(
@@ -167,7 +170,7 @@ def group_by_audio_type(
         (vowels if is_vowel else phrases).append(take)
     if len(vowels) != 1 or not phrases:
         raise UnusableAudioError(
-            "not one visit",
+            DeclineReason.NOT_ONE_VISIT,
             "a combined model needs one vowel and at least one phrase, and detected "
             f"{len(vowels)} and {len(phrases)}; give each visit as a directory of its own",
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avdd.audio.base import AudioSignal, UnusableAudioError
+from avdd.audio.base import AudioSignal, DeclineReason, UnusableAudioError
 from avdd.core.constants import PATHOLOGICAL, TABLE_SUFFIXES
 from avdd.core.errors import AvddError, raise_if_any
 from avdd.core.io import PathLike
@@ -124,7 +124,7 @@ def _check_model(model: Model) -> None:
 def _read_table(path: str, model: Model, channel: int | None) -> list[_SiteFile]:
     from avdd.experiment.config.settings import CorpusSettings
     from avdd.experiment.corpora.base import read_corpus
-    from avdd.experiment.datasets.inspection import load_recording
+    from avdd.experiment.datasets.inspection import load_row_recording
 
     if not Path(path).is_file():
         raise AvddError(f"There is no table at {path}.")
@@ -136,7 +136,7 @@ def _read_table(path: str, model: Model, channel: int | None) -> list[_SiteFile]
     return [
         _SiteFile(
             str(row.path),
-            partial(load_recording, row),
+            lambda row=row: load_row_recording(row).signal,
             str(row.visit),
             str(row.speaker),
             row.label == PATHOLOGICAL,
@@ -163,7 +163,9 @@ def _iter_usable_cases(
             _check_recordings(model, recordings)
             descriptors = next(iter(visit.recordings[0].descriptors.values())).tobytes()
             if descriptors in seen_descriptors:
-                raise UnusableAudioError("duplicate", "an earlier file has the same audio")
+                raise UnusableAudioError(
+                    DeclineReason.DUPLICATE, "an earlier file has the same audio"
+                )
         except UnusableAudioError as error:
             skipped += [(files[index].path, error) for index in visit.file_indices]
         else:

@@ -3,7 +3,7 @@ from clinical_support import synthesize_session
 from support import build_plan, write_audio
 
 from avdd.experiment.config.keys import TaskKey
-from avdd.experiment.datasets.inspection import load_recording
+from avdd.experiment.datasets.inspection import load_row_recording
 
 
 def test_sessions_yield_their_tasks_and_given_times_take_precedence(working_directory):
@@ -20,7 +20,7 @@ def test_sessions_yield_their_tasks_and_given_times_take_precedence(working_dire
 
     def get_durations(audio_type):
         rows = plan.get_listing(TaskKey("own", audio_type)).itertuples()
-        return [len(load_recording(row).samples) / 16000 for row in rows]
+        return [len(load_row_recording(row).signal.samples) / 16000 for row in rows]
 
     assert get_durations("vowel_a") == pytest.approx([0.5, 2, 2, 2], abs=0.1)
     start, end = intervals["phrase"]

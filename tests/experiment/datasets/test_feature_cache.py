@@ -21,7 +21,7 @@ from avdd.experiment.datasets.feature_cache import (
     read_cached_rows,
     remove_cached_rows,
 )
-from avdd.features import batching
+from avdd.features import base
 from avdd.features.base import extract_feature_vector
 from avdd.features.registry import GIL_BOUND_FEATURE_SETS
 from avdd.features.spec import ExtractorOptions
@@ -73,7 +73,7 @@ def test_an_interrupted_extraction_keeps_its_work(paths, monkeypatch, capsys):
         return extract_feature_vector(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(batching, "extract_feature_vector", interrupt_fourth_call)
+        patch.setattr(base, "extract_feature_vector", interrupt_fourth_call)
         run_stages(paths)
     (next(CACHE.glob("*/features/*")) / "damaged.npz").write_bytes(b"PK\x03\x04")
     run_stages(paths)

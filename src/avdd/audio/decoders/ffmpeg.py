@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from avdd.audio.base import DecodedAudio, TimeRange, UnusableAudioError, check_size_limit
+from avdd.audio.base import (
+    DeclineReason,
+    DecodedAudio,
+    TimeRange,
+    UnusableAudioError,
+    check_size_limit,
+)
 from avdd.audio.decoders.chunks import PLACEHOLDER_SIZE, get_file_size, read_bytes
 from avdd.audio.decoders.ogg import inspect_last_page
 
@@ -32,17 +38,23 @@ def decode_ffmpeg(file: BinaryIO, time_range: TimeRange) -> DecodedAudio:
         container = av.open(file, "r", options=_OPTIONS)
     except av.FFmpegError:
         if is_mp4 or is_incomplete:
-            raise UnusableAudioError("truncated", "its index or header is incomplete") from None
-        raise UnusableAudioError("unreadable", "it is not in a known audio format") from None
+            raise UnusableAudioError(
+                DeclineReason.TRUNCATED, "its index or header is incomplete"
+            ) from None
+        raise UnusableAudioError(
+            DeclineReason.UNREADABLE, "it is not in a known audio format"
+        ) from None
     with container:
         streams = [stream for stream in container.streams.audio if stream.codec_context]
         if not streams:
             cause = "an unsupported or encrypted codec" if container.streams.audio else "no audio"
-            raise UnusableAudioError("unreadable", f"it has {cause}")
+            raise UnusableAudioError(DeclineReason.UNREADABLE, f"it has {cause}")
         try:
             return _TrackReader(container, streams[0], is_incomplete).read_range(time_range)
         except av.FFmpegError as error:
-            raise UnusableAudioError("unreadable", error.strerror or "decoding fails") from None
+            raise UnusableAudioError(
+                DeclineReason.UNREADABLE, error.strerror or "decoding fails"
+            ) from None
 
 
 def _is_container_incomplete(file: BinaryIO) -> bool:
@@ -106,13 +118,15 @@ class _TrackReader:
                 has_failed |= has_audio or not is_mp3
                 continue
             if frames and has_failed and packet.size:
-                raise UnusableAudioError("unreadable", "a packet inside the audio is corrupt")
+                raise UnusableAudioError(
+                    DeclineReason.UNREADABLE, "a packet inside the audio is corrupt"
+                )
             for frame in frames:
                 has_audio = True
                 yield from to_planar_float.resample(frame)
             self.ends_inside_packet |= packet.is_corrupt and not is_mp3
         if has_failed and not has_audio:
-            raise UnusableAudioError("unreadable", "its audio track cannot be decoded")
+            raise UnusableAudioError(DeclineReason.UNREADABLE, "its audio track cannot be decoded")
         self.ends_inside_packet |= has_failed and not is_mp3
 
     def _has_track_duration(self) -> bool:

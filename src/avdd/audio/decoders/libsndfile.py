@@ -10,6 +10,7 @@ import soundfile
 
 from avdd.audio.base import (
     LENGTH_TOLERANCE_SECONDS,
+    DeclineReason,
     DecodedAudio,
     TimeRange,
     UnusableAudioError,
@@ -54,9 +55,11 @@ def decode_libsndfile(file: BinaryIO, time_range: TimeRange) -> DecodedAudio | N
             # libsndfile rejects a short last packet on a page without the end-of-stream flag.
             if reader.format == "OGG" and not inspect_last_page(file).has_end_flag:
                 return None
-            raise UnusableAudioError("truncated", "decoding fails before the end") from None
+            raise UnusableAudioError(
+                DeclineReason.TRUNCATED, "decoding fails before the end"
+            ) from None
     if not len(frames):
-        raise UnusableAudioError("truncated", "the file has a header and no audio")
+        raise UnusableAudioError(DeclineReason.TRUNCATED, "the file has a header and no audio")
     time_range.check_truncation((start + len(frames)) / sample_rate, stop / sample_rate)
     return DecodedAudio(frames, sample_rate, codec.lower())
 
@@ -110,7 +113,9 @@ def _repair_wav_data_size(file: BinaryIO) -> BinaryIO:
     if has_chunk or is_padding or trailer.startswith((b"ID3", b"APETAGEX")):
         return file
     if file_size > limits.MAX_MEMBER_BYTES:
-        raise UnusableAudioError("too long", f"it exceeds {limits.MAX_MEMBER_BYTES / 1e9:g} GB")
+        raise UnusableAudioError(
+            DeclineReason.TOO_LONG, f"it exceeds {limits.MAX_MEMBER_BYTES / 1e9:g} GB"
+        )
     repaired = io.BytesIO(read_bytes(file, 0, file_size))
     for offset, size in ((4, file_size - 8), (data.offset - 4, file_size - data.offset)):
         repaired.seek(offset)

@@ -6,7 +6,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from avdd.audio.base import DecodedAudio, TimeRange, UnusableAudioError, check_size_limit
+from avdd.audio.base import (
+    DeclineReason,
+    DecodedAudio,
+    TimeRange,
+    UnusableAudioError,
+    check_size_limit,
+)
 from avdd.audio.decoders.chunks import get_file_size, iterate_chunks, read_bytes
 
 # SDA_ is channel A, SD_B channel B, SDAB both interleaved, and SD_2 to SD_7 further channels.
@@ -22,10 +28,12 @@ def decode_nsp(file: BinaryIO, time_range: TimeRange) -> DecodedAudio | None:
     header = chunks.get(b"HEDR") or chunks.get(b"HDR8")
     data_chunks = [chunks[name] for name in _DATA_IDENTIFIERS if name in chunks]
     if not header or not data_chunks:
-        raise UnusableAudioError("truncated", "the NSP file has no header chunk or no data chunk")
+        raise UnusableAudioError(
+            DeclineReason.TRUNCATED, "the NSP file has no header chunk or no data chunk"
+        )
     fields = read_bytes(file, header.offset + _DATE_SIZE, header.size - _DATE_SIZE)
     if len(fields) < 12 or fields.startswith(bytes(4)):
-        raise UnusableAudioError("unreadable", "the NSP header has no sample rate")
+        raise UnusableAudioError(DeclineReason.UNREADABLE, "the NSP header has no sample rate")
     sample_rate, declared_count = struct.unpack_from("<II", fields)
     widths = [2 if chunk.identifier == b"SDAB" else 1 for chunk in data_chunks]
     file_size = get_file_size(file)
@@ -38,7 +46,7 @@ def decode_nsp(file: BinaryIO, time_range: TimeRange) -> DecodedAudio | None:
     peaks = re.findall(rb"(?s)..", fields[8:])
     is_cut_short = int.from_bytes(read_bytes(file, 8, 4), "little") > file_size + frame_count
     if is_cut_short and sum(widths) < len(peaks) - peaks.count(b"\xff\xff"):
-        raise UnusableAudioError("truncated", "the file ends before its last channel")
+        raise UnusableAudioError(DeclineReason.TRUNCATED, "the file ends before its last channel")
     start, stop = time_range.get_frame_bounds(frame_count, sample_rate)
     check_size_limit(stop - start, sample_rate, sum(widths))
     blocks = [

@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from avdd.audio.base import DecodedAudio, TimeRange, UnusableAudioError, check_size_limit
+from avdd.audio.base import (
+    DeclineReason,
+    DecodedAudio,
+    TimeRange,
+    UnusableAudioError,
+    check_size_limit,
+)
 from avdd.core import limits
 from avdd.core.sources import FileSource
 
@@ -27,12 +33,16 @@ def decode_wfdb(source: FileSource, time_range: TimeRange) -> DecodedAudio:
         try:
             header = wfdb.read_header(path)
         except ValueError, IndexError, TypeError:
-            raise UnusableAudioError("unreadable", "it is not a WFDB header") from None
+            raise UnusableAudioError(DeclineReason.UNREADABLE, "it is not a WFDB header") from None
         if not isinstance(header, wfdb.SingleSegmentHeader) or not header.signals:
-            raise UnusableAudioError("unreadable", "it is not a single-segment WFDB record")
+            raise UnusableAudioError(
+                DeclineReason.UNREADABLE, "it is not a single-segment WFDB record"
+            )
         for signal_file in signal_files:
             if not signal_file.exists():
-                raise UnusableAudioError("missing", "the header's signal file does not exist")
+                raise UnusableAudioError(
+                    DeclineReason.MISSING, "the header's signal file does not exist"
+                )
         sample_rate, channel_count = round(header.fs), len(header.signals)
         bounds = {}
         if header.n_frames:
@@ -40,14 +50,18 @@ def decode_wfdb(source: FileSource, time_range: TimeRange) -> DecodedAudio:
             check_size_limit(stop - start, sample_rate, channel_count)
             bounds = {"start": start, "stop": stop}
         elif sum(file.size() for file in signal_files) > limits.MAX_RECORDING_SAMPLES:
-            raise UnusableAudioError("too long", "the header gives no length for a large signal")
+            raise UnusableAudioError(
+                DeclineReason.TOO_LONG, "the header gives no length for a large signal"
+            )
         try:
             record = wfdb.read_record(path, layout="uniform", kind="digital", **bounds)
         except LookupError, TypeError:
-            raise UnusableAudioError("unreadable", "the WFDB header is invalid") from None
+            raise UnusableAudioError(
+                DeclineReason.UNREADABLE, "the WFDB header is invalid"
+            ) from None
         except ValueError, EOFError, RuntimeError:
             raise UnusableAudioError(
-                "truncated", "the signal is shorter than its header says"
+                DeclineReason.TRUNCATED, "the signal is shorter than its header says"
             ) from None
     values = record.signals.values
     if not bounds:

@@ -4,12 +4,17 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from avdd.audio.base import LENGTH_TOLERANCE_SECONDS, AudioSignal, TimeRange, UnusableAudioError
+from avdd.audio.base import (
+    LENGTH_TOLERANCE_SECONDS,
+    AudioSignal,
+    DeclineReason,
+    TimeRange,
+    UnusableAudioError,
+)
 from avdd.audio.decode import load_audio
-from avdd.audio.envelope import compute_spectral_envelope
 from avdd.audio.quality import check_quality
-from avdd.audio.segmentation import Segment, create_missing_task_error, segment_session
-from avdd.audio.voice_check import NOT_A_VOICE, check_is_voice
+from avdd.audio.recording import Recording
+from avdd.audio.segmentation import Segment, create_missing_task_error
 from avdd.clinic.assessment.measures import VOWEL_SECONDS, measure_indices, measure_task
 from avdd.clinic.assessment.records import (
     TASK_NAMES,
@@ -79,7 +84,7 @@ def _analyze_file(
     except UnusableAudioError as error:
         return _decline_file(path, requests, str(error))
     extent = Segment(offset, offset + len(audio.samples) / audio.sample_rate)
-    envelope = compute_spectral_envelope(audio)
+    recording = Recording(audio)
     tasks = [task for request in requests for task in _locate_tasks(request, audio, extent)]
     for task in tasks:
         if task.segment is None:
@@ -87,9 +92,8 @@ def _analyze_file(
         relative = task.segment.shift(-offset)
         segment_audio = relative.extract_signal(audio)
         with _record_failure(task):
-            check_quality(segment_audio)
-            check_is_voice(*segment_audio)
-            task.add_values({"snr_db": envelope.estimate_snr_db(*relative)})
+            Recording(segment_audio).check_is_voice()
+            task.add_values({"snr_db": recording.cut(relative).snr_db})
             measure_task(task, segment_audio)
             task.audio = segment_audio
     return FileResult(path, tasks, extent, render_spectrogram(audio))
@@ -129,7 +133,7 @@ def _locate_tasks(
     if is_cut and not request.is_session:
         return [_create_task(request.audio_types[0], interval)]
     is_vowel_a = request.audio_types == ("vowel_a",) and not request.is_session
-    detected = segment_session(interval.shift(-extent.start).extract_signal(audio), is_vowel_a)
+    detected = Recording(audio).cut(interval.shift(-extent.start)).find_segments(is_vowel_a)
     tasks = []
     for audio_type in request.audio_types:
         if audio_type not in detected:
@@ -171,8 +175,8 @@ def _decline_lone_pitchless_tasks(result: VisitResult) -> None:
         if f0_hz is None or (task.audio_type == "phrase" and f0_hz > _MAX_SPEAKING_F0_HZ):
             task.audio, task.values, task.notes = None, {}, []
             task.reasons = [
-                f"{NOT_A_VOICE}: it has no pitch in a speaking range. If it is an aphonic voice, "
-                "list it in a table with its audio_type"
+                f"{DeclineReason.NOT_A_VOICE}: it has no pitch in a speaking range. "
+                "If it is an aphonic voice, list it in a table with its audio_type"
             ]
 
 

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from avdd.audio.augmentation.excerpts import simulate_excerpt
-from avdd.audio.decode import AudioSignal, UnusableAudioError
+from avdd.audio.base import UnusableAudioError
+from avdd.audio.recording import Recording
 from avdd.core.concurrency import map_in_processes, map_in_threads
 from avdd.core.errors import AvddError
 from avdd.core.fingerprint import hash_implementation, hash_values
@@ -20,10 +21,14 @@ from avdd.experiment.config.settings import AugmentationSettings
 from avdd.experiment.datasets.augmentation import create_copy_rows
 from avdd.experiment.datasets.feature_cache import add_cached_rows, open_cache, read_cached_rows
 from avdd.experiment.datasets.feature_store import FeatureTable, read_features
-from avdd.experiment.datasets.inspection import load_recording
+from avdd.experiment.datasets.inspection import load_row_recording
 from avdd.experiment.datasets.pooling import combine_band_rates
-from avdd.features.base import hash_front_end, load_extractor
-from avdd.features.batching import extract_feature_vectors, group_by_duration
+from avdd.features.base import (
+    extract_feature_vectors,
+    group_by_duration,
+    hash_front_end,
+    load_extractor,
+)
 from avdd.features.registry import GIL_BOUND_FEATURE_SETS
 from avdd.features.spec import ExtractorOptions, FeatureSetSpec
 from avdd.features.user_function import FeatureFunctionError, FunctionExtractor
@@ -73,16 +78,20 @@ def extract_features(
     extractor = load_extractor(extraction.feature_set, extraction.options)
     recordings = list(usable.itertuples(index=False))
 
-    def decode_row(row: Any) -> tuple[AudioSignal, int]:
+    def decode_row(row: Any) -> tuple[Recording, int]:
         try:
-            signal = load_recording(row)
+            recording = load_row_recording(row)
         except UnusableAudioError as error:
             raise AvddError(f"{row.path} changed during the run ({error}). Run again.") from None
         if augmentation and (seconds := augmentation.excerpt_seconds):
-            signal = simulate_excerpt(signal, augmentation.seed, row.copy_index, seconds)
+            recording = Recording(
+                simulate_excerpt(recording.signal, augmentation.seed, row.copy_index, seconds)
+            )
         elif augmentation:
-            signal = simulate_copy(signal, augmentation.seed, row.copy_index)
-        return signal, row.band_rate
+            recording = Recording(
+                simulate_copy(recording.signal, augmentation.seed, row.copy_index)
+            )
+        return recording, row.band_rate
 
     def extract_rows(batch: list[Any]) -> list[np.ndarray]:
         try:

@@ -9,17 +9,11 @@ import numpy as np
 import pandas as pd
 
 from avdd.audio.artifacts import ARTIFACT_COLUMNS, measure_artifacts
-from avdd.audio.bandwidth import estimate_effective_rate, select_corpus_band_rate
-from avdd.audio.decode import (
-    CHANNELS_DIFFER,
-    AudioSignal,
-    TimeRange,
-    UnusableAudioError,
-    load_audio_with_codec,
-)
+from avdd.audio.bandwidth import select_corpus_band_rate
+from avdd.audio.base import DeclineReason, TimeRange, UnusableAudioError
 from avdd.audio.duplicates import compute_spectral_hash
-from avdd.audio.quality import check_quality, compute_loudness
-from avdd.audio.segmentation import extract_task
+from avdd.audio.quality import compute_loudness
+from avdd.audio.recording import Recording, load_recording
 from avdd.core.concurrency import map_in_processes, map_in_threads
 from avdd.core.errors import AvddError
 from avdd.core.fingerprint import hash_implementation, hash_values
@@ -78,7 +72,7 @@ def get_source_identifier(row: Any) -> str:
 
 def check_channel_setting(inspected: pd.DataFrame, dataset: str) -> None:
     """Raise AvddError if `inspected` has files whose channels differ and `dataset` names none."""
-    ambiguous = inspected[inspected.reason == CHANNELS_DIFFER]
+    ambiguous = inspected[inspected.reason == DeclineReason.CHANNELS_DIFFER]
     if len(ambiguous):
         raise AvddError(
             f"corpus {dataset}: the channels differ in {len(ambiguous):,} of its files, such as "
@@ -87,35 +81,32 @@ def check_channel_setting(inspected: pd.DataFrame, dataset: str) -> None:
         )
 
 
-def load_recording(row: Any) -> AudioSignal:
+def load_row_recording(row: Any) -> Recording:
     """Decode the recording that `row` of a listing or cohort describes."""
-    return _load_recording_with_codec(row)[0]
-
-
-def _load_recording_with_codec(row: Any) -> tuple[AudioSignal, str]:
     channel = None if row.channel < 0 else int(row.channel)
     source, time_range = FileSource(row.path, row.member), TimeRange(row.start, row.end)
-    signal, codec = load_audio_with_codec(source, channel, time_range)
-    return extract_task(signal, row.segment) if row.segment else signal, codec
+    recording = load_recording(source, channel, time_range)
+    return recording.get_task(row.segment) if row.segment else recording
 
 
 def _measure_recording(row: Any) -> dict[str, Any]:
     try:
         if row.defect:
-            raise UnusableAudioError("known defect", row.defect)
-        signal, codec = _load_recording_with_codec(row)
-        check_quality(signal)
+            raise UnusableAudioError(DeclineReason.KNOWN_DEFECT, row.defect)
+        recording = load_row_recording(row)
+        recording.check_quality()
     except UnusableAudioError as error:
         return {**_EMPTY_MEASURES, "reason": error.reason, "detail": error.detail}
+    signal = recording.signal
     return {
         "digest": f"{hashlib.sha256(signal.samples.data).hexdigest()[:32]}-{signal.sample_rate}",
         "spectral_hash": compute_spectral_hash(signal),
-        "codec": codec,
+        "codec": recording.codec,
         "rate": signal.sample_rate,
-        "effective_rate": estimate_effective_rate(signal),
-        "duration": len(signal.samples) / signal.sample_rate,
+        "effective_rate": recording.effective_rate,
+        "duration": recording.duration,
         "loudness": compute_loudness(signal),
-        **measure_artifacts(signal.samples, signal.sample_rate),
+        **measure_artifacts(recording),
         "reason": "",
         "detail": "",
     }

@@ -22,8 +22,8 @@ PREDICTORS = {
     "sample_rate": ["rate"],
     "pauses": [*PAUSE_COLUMNS],
     "noise_floor": ["noise_floor_db"],
-    "snr": ["snr_db"],
-    "bandwidth": ["bandwidth_hz"],
+    "snr": ["speech_to_floor_db"],
+    "bandwidth": ["cutoff_hz"],
     "codec": ["codec"],
     "noise_spectrum": [*NOISE_SPECTRUM_COLUMNS],
 }

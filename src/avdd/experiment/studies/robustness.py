@@ -17,7 +17,7 @@ from avdd.core.formatting import format_list, format_percent, format_title
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.settings import RobustnessSettings
 from avdd.experiment.datasets.dataset import Dataset
-from avdd.experiment.datasets.inspection import load_recording
+from avdd.experiment.datasets.inspection import load_row_recording
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
 from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
@@ -100,7 +100,7 @@ class FoldModels:
         """
 
         def predict_case(case: Any) -> list[tuple[Any, ...]]:
-            signal, rows = load_recording(case), []
+            signal, rows = load_row_recording(case).signal, []
             for name, condition in conditions.items():
                 changed = condition.apply(signal, seed) if condition else signal
                 for method, prediction in self.predict_signal(changed, case.fold).items():
