@@ -11,7 +11,7 @@ rule run_study_fold:
     input:
         data=lambda w: jobs.create_study_loader(w.study, get_experiment(w)).paths,
     output:
-        results="results/studies/{study}/{dataset}/{audio_type}/{gender}/fold{fold}.pickle",
+        results="results/studies/{study}/{dataset}/{audio_type}/{gender}/fold{fold}.npz",
     log:
         "results/logs/run_study_fold/{study}/{dataset}/{audio_type}/{gender}/fold{fold}.log",
     wildcard_constraints:
@@ -44,6 +44,7 @@ for study, entry in STUDIES.items():
             data=lambda _, study=study: jobs.create_study_loader(study).paths,
             predictions=rules.collect_predictions.output if reads_predictions else [],
             folds=lambda _, study=study: list(jobs.get_study_fold_paths(study).values()),
+            models=lambda _, study=study: list(jobs.get_study_model_paths(study).values()),
             # The study's section refers its reader to these.
             recordings=rules.list_recordings.output if study == "error_analysis" else [],
         output:
@@ -64,6 +65,7 @@ for study, entry in STUDIES.items():
                 loader=lambda _, study=study: jobs.create_study_loader(study),
                 experiments=lambda _, study=study: jobs.get_study_experiments(study),
                 folds=lambda _, study=study: list(jobs.get_study_fold_paths(study).items()),
+                models=lambda _, study=study: list(jobs.get_study_model_paths(study).items()),
                 settings=jobs.get_study_settings(study),
                 depends_on=lambda _, study=study: jobs.get_study_dependencies(study),
             ),

@@ -3,12 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import DEFAULT_CONFIG, create_demographics, synthesize_voice, write_datasets
+from study_support import compute_tables, create_inputs
+from support import create_demographics, synthesize_voice
 
-from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.datasets.feature_store import FeatureTable, read_features, write_features
 from avdd.experiment.studies import feature_importance
-from avdd.experiment.studies.base import StudyInputs
 from avdd.experiment.studies.feature_groups import describe_columns
 from avdd.features.base import load_extractor
 from avdd.features.spec import ExtractorOptions, FeatureSetSpec
@@ -26,11 +25,10 @@ def test_a_room_artifact_is_found_and_named(tmp_path, rng):
     columns = [f"{stem}{n}_mean" for stem in ("low", "mfcc", "jitter") for n in range(6)]
     x = rng.normal(size=(150, 18))
     x[rows.label == "pathological", :6] += 1.5
-    loader = write_datasets(tmp_path, {"sim": (rows, x)})
-    [path] = loader.feature_paths.values()
+    inputs = create_inputs(tmp_path, (rows, x), fold_count=5)
+    [path] = inputs.loader.feature_paths.values()
     write_features(replace(read_features(path), columns=columns), path)
-    inputs = StudyInputs(loader, [ExperimentKey("sim", "vowel_a", "both")], DEFAULT_CONFIG)
-    tables = feature_importance.compute_tables(inputs)
+    tables = compute_tables("feature_importance", inputs)
     groups = tables["feature_importance"].set_index("feature_group")
     assert groups.importance[groups.grouping == "family"].sum() == pytest.approx(1)
     assert groups.importance["0 to 75 Hz"] > 0.95

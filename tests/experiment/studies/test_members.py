@@ -32,7 +32,7 @@ def test_members_show_what_the_pooled_result_hides(tmp_path, rng):
     path = tmp_path / "predictions.parquet"
     predictions.assign(**key._asdict(), system="paper", balancing="none").to_parquet(path)
 
-    tables = members.compute_tables(StudyInputs(loader, [key], AuditSettings(), 1, path))
+    tables = members.summarize(StudyInputs(loader, [key], AuditSettings(), 1, path))
     table = tables["members"].set_index("member")
     assert table.recall_healthy.to_dict() == pytest.approx(
         {"good": 1, "bad": 0.5, "patients": np.nan}, nan_ok=True

@@ -5,40 +5,21 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from study_support import SETTINGS, compute_tables, create_inputs, simulate_corpus
 from support import (
-    DEFAULT_CONFIG,
     create_dataset,
     create_demographics,
     create_spectral_hashes,
-    write_datasets,
 )
 
-from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.settings import DiagnosisGrouping
 from avdd.experiment.evaluation import confounds
-from avdd.experiment.studies import diagnosis, learning_curve, operating_points, sweep, taxonomy
+from avdd.experiment.studies import learning_curve, operating_points, sweep, taxonomy
 from avdd.experiment.studies.audit import analysis
-from avdd.experiment.studies.base import StudyInputs
 from avdd.experiment.studies.cross_corpus import analysis as cross_corpus
 from avdd.experiment.studies.cross_corpus.training import get_disjoint_speaker_mask
 from avdd.experiment.studies.cross_corpus.transfer import TargetCorpus
 from avdd.experiment.training.cross_validation import train_fold
-
-SETTINGS = DEFAULT_CONFIG.model_copy(update={"balancing": ["none", "smote"]})
-
-
-def create_inputs(directory, *corpora):
-    by_name = {f"sim{n}": corpus for n, corpus in enumerate(corpora)}
-    keys = [ExperimentKey(name, "vowel_a", "both") for name in by_name]
-    return StudyInputs(write_datasets(directory, by_name), keys, SETTINGS)
-
-
-def simulate_corpus(rng, speaker_count=300, class_offset=0.25, column_count=60):
-    rows = create_demographics(rng, speaker_count)
-    is_pathological = (rows.label == "pathological").to_numpy()
-    return rows, rng.normal(size=(speaker_count, column_count)) + class_offset * is_pathological[
-        :, None
-    ]
 
 
 def test_confound_classifier_detects_date_batches_but_not_noise(rng):
@@ -54,11 +35,8 @@ def test_confound_classifier_detects_date_batches_but_not_noise(rng):
 
 
 def test_thresholds_meet_their_targets_on_test_rows(tmp_path, rng):
-    inputs = create_inputs(tmp_path, simulate_corpus(rng, 600))
-    [dataset], inputs.predictions_path = inputs.iter_datasets("paper"), tmp_path / "p.parquet"
-    folds = [train_fold(dataset, "paper", fold, SETTINGS).predictions for fold in dataset.folds]
-    pd.concat(folds).to_parquet(inputs.predictions_path)
-    points = operating_points.compute_tables(inputs)["operating_points"]
+    inputs = create_inputs(tmp_path, simulate_corpus(rng, 600), fold_count=5, balancing=("none",))
+    points = compute_tables("operating_points", inputs)["operating_points"]
     screening, confirming, equal = (row for _, row in points.head(3).iterrows())
     assert screening.sensitivity == pytest.approx(0.9, abs=0.04)
     assert confirming.specificity == pytest.approx(0.9, abs=0.05)
@@ -71,26 +49,30 @@ def test_thresholds_and_tuning_ignore_the_test_fold(
     tmp_path, rng, monkeypatch, max_exact_rows, expected_fit_count
 ):
     monkeypatch.setattr("avdd.core.limits.MAX_EXACT_FIT_ROWS", max_exact_rows)
-    train_system = Mock(wraps=operating_points.train_system)
-    monkeypatch.setattr(operating_points, "train_system", train_system)
+    score_fold = Mock(wraps=operating_points.score_fold)
+    monkeypatch.setattr(operating_points, "score_fold", score_fold)
     rows, x = simulate_corpus(rng, 120)
     first = create_dataset(tmp_path / "a", rows, x)
     x[first.rows.fold == 1] *= -3
     second = create_dataset(tmp_path / "b", rows, x)
     thresholds = []
     for dataset in (first, second):
-        scores = [
-            each
-            for fold in dataset.folds
-            for each in operating_points.score_inner_folds(dataset, "paper", SETTINGS, fold)
+        folds = [
+            operating_points.compute_fold(dataset, "paper", SETTINGS, k) for k in dataset.folds
         ]
-        score_counts = sum(~np.isnan(s.scores["none"]) for s in scores if s.outer_fold == 1)
+        parts = np.concatenate([fold["scores"][fold["outer_folds"] == 1, 0] for fold in folds])
+        score_counts = (~np.isnan(parts)).sum(axis=0)
         assert np.array_equal(score_counts, dataset.cases.fold != 1)
         targets = SETTINGS.operating_points
-        thresholds.append(operating_points.select_thresholds(dataset, scores, "smote", targets))
+        thresholds.append(operating_points.select_thresholds(dataset, folds, 1, targets))
     assert thresholds[0][1] == thresholds[1][1] and thresholds[0][2] != thresholds[1][2]
-    assert train_system.call_count == 2 * expected_fit_count
-    assert np.array_equal(*(sweep.evaluate_fold(each, SETTINGS, 1)[0] for each in (first, second)))
+    assert score_fold.call_count == 2 * expected_fit_count
+    assert np.array_equal(
+        *(
+            sweep.compute_fold(dataset, "paper", SETTINGS, 1)["inner_uars"]
+            for dataset in (first, second)
+        )
+    )
 
 
 @pytest.mark.parametrize(
@@ -122,11 +104,11 @@ def test_sweep_kernels_equal_svc(tmp_path, rng, candidate, options):
 
 
 def test_learning_curve_recommends_more_speakers_only_while_it_rises(tmp_path, rng):
-    rising = learning_curve.compute_tables(
-        create_inputs(tmp_path / "a", simulate_corpus(rng, 400, 0.15, 600))
+    rising = compute_tables(
+        "learning_curve", create_inputs(tmp_path / "a", simulate_corpus(rng, 300, 0.15, 600))
     )
-    flat = learning_curve.compute_tables(
-        create_inputs(tmp_path / "b", simulate_corpus(rng, 150, 3))
+    flat = compute_tables(
+        "learning_curve", create_inputs(tmp_path / "b", simulate_corpus(rng, 60, 3))
     )
     assert "Record more speakers" in next(learning_curve.format_findings(rising))
     assert "no significant gain" in next(learning_curve.format_findings(flat))
@@ -134,7 +116,7 @@ def test_learning_curve_recommends_more_speakers_only_while_it_rises(tmp_path, r
 
 def test_cross_corpus_tests_on_the_other_corpus(tmp_path, rng):
     inputs = create_inputs(tmp_path, simulate_corpus(rng, 90, 1), simulate_corpus(rng, 90, -1))
-    rows = cross_corpus.compute_tables(inputs)["cross_corpus"]
+    rows = cross_corpus.summarize(inputs)["cross_corpus"]
     assert rows.uar_within.min() > 0.95
     assert rows.auc.max() < 0.05
 
@@ -142,7 +124,7 @@ def test_cross_corpus_tests_on_the_other_corpus(tmp_path, rng):
 def test_cross_corpus_leaves_each_corpus_out_and_calibration_removes_a_site_offset(tmp_path, rng):
     corpora = [simulate_corpus(rng, 120, 0.6) for _ in range(3)]
     corpora[2] = corpora[2][0], corpora[2][1] + rng.normal(0.8, 1, 60)
-    tables = cross_corpus.compute_tables(create_inputs(tmp_path, *corpora))
+    tables = cross_corpus.summarize(create_inputs(tmp_path, *corpora))
     rows = tables["cross_corpus"].query("balancing == 'none'").set_index(["trained_on", "dataset"])
     assert rows.design.value_counts().to_dict() == {"pair": 6, "leave_one_corpus_out": 3}
     shifted = rows.loc["sim0 + sim1", "sim2"]
@@ -205,7 +187,7 @@ def test_diagnosis_classifies_separable_groups(tmp_path, rng):
     class_index = np.arange(150) % 3
     rows["diagnosis"] = np.array(["", "nodules", "laryngitis"])[class_index]
     x = rng.normal(size=(150, 30)) + 2 * rng.normal(size=(3, 30))[class_index]
-    tables = diagnosis.compute_tables(create_inputs(tmp_path, (rows, x)))
+    tables = compute_tables("diagnosis", create_inputs(tmp_path, (rows, x)))
     assert tables["diagnosis"].uar.min() > 0.95
     assert set(tables["diagnosis"].chance) == {1 / 3}
     assert tables["confusion"].groupby("balancing").n.sum().tolist() == [150, 150]
@@ -213,13 +195,8 @@ def test_diagnosis_classifies_separable_groups(tmp_path, rng):
 
 def test_audit_presents_one_method_on_a_corpus_without_metadata(tmp_path, rng):
     rows, x = simulate_corpus(rng, 30)
-    inputs = create_inputs(tmp_path, (rows.assign(age=np.nan, gender=""), x))
-    dataset = inputs.loader.load_dataset(inputs.experiments[0], ["compare"])
-    settings = SETTINGS.model_copy(update={"balancing": ["none"]})
-    folds = [train_fold(dataset, "paper", fold, settings).predictions for fold in dataset.folds]
-    inputs.predictions_path = str(tmp_path / "predictions.parquet")
-    pd.concat(folds).to_parquet(inputs.predictions_path, index=False)
-    tables = analysis.compute_tables(inputs)
+    corpus = rows.assign(age=np.nan, gender=""), x
+    tables = compute_tables("audit", create_inputs(tmp_path, corpus, balancing=("none",)))
     assert [name for name, table in tables.items() if len(table)] == ["audit"]
     assert [len(table.rows) for table in analysis.build_display_tables(tables)] == [1, 0, 0]
     assert "the corpus gives no ages" in next(analysis.format_findings(tables))

@@ -22,10 +22,10 @@ from avdd.core.errors import AvddError, UntrustedModelError
 from avdd.experiment.config.keys import Split
 from avdd.experiment.config.loading import resolve_config
 from avdd.experiment.config.redaction import format_redacted_config
-from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
+from avdd.experiment.config.settings import SystemDefinition, SystemStudySettings, TrainingSettings
 from avdd.experiment.evaluation.aggregation import summarize_folds
 from avdd.experiment.reporting.paper_tables import build_paper_tables
-from avdd.experiment.studies.base import StudyInputs
+from avdd.experiment.studies.base import Scope, StudyInputs
 from avdd.experiment.training.cross_validation import (
     evaluate_outside_split,
     read_outside_scores,
@@ -273,9 +273,11 @@ def test_studies_name_the_systems_that_they_skip():
         "forest": SystemDefinition(feature_sets=["compare"], estimator="a:b"),
         "linear": SystemDefinition(feature_sets=["spectral"]),
     }
-    inputs = StudyInputs(None, [], TrainingSettings(system_definitions=definitions))
-    assert inputs.select_systems([*definitions, "paper"]) == ["forest", "linear", "paper"]
-    assert inputs.select_systems(["forest", "linear"], linear_only=True) == ["linear"]
+    settings = SystemStudySettings(systems=[*definitions, "paper"], system_definitions=definitions)
+    inputs = StudyInputs(None, [], settings)
+    assert inputs.select_systems(Scope()) == ["forest", "linear", "paper"]
+    inputs.notes.clear()
+    assert inputs.select_systems(Scope(is_linear_only=True)) == ["linear", "paper"]
     assert [note.partition(":")[0] for note in inputs.notes] == [
         "theirs is skipped",
         "forest is skipped",

@@ -101,7 +101,9 @@ class StudyEntry(Entry):
     validates_input: bool = False
     # Whether it reads the folds' test predictions as well as features.
     reuses_predictions: bool = False
-    # Whether each fold is a job, which needs all its fits to be inside `StudyInputs.map_folds`.
+    # Whether it reads the folds' models.
+    reads_fold_models: bool = False
+    # Whether it is a `FoldStudy`.
     has_fold_jobs: bool = False
 
 
@@ -129,6 +131,7 @@ STUDIES = {
         "avdd.experiment.studies.robustness",
         "RobustnessSettings",
         ("declines",),
+        reads_fold_models=True,
         validates_input=True,
     ),
     "feature_importance": StudyEntry(

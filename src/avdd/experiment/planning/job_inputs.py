@@ -199,9 +199,19 @@ class JobInputs:
         keys = self.get_study_experiments(study) if STUDIES[study].has_fold_jobs else []
         directory = f"{self.layout.results_directory}/studies/{study}"
         return {
-            (key, fold): f"{directory}/{'/'.join(key)}/fold{fold}.pickle"
+            (key, fold): f"{directory}/{'/'.join(key)}/fold{fold}.npz"
             for key in keys
             for fold in self.folds
+        }
+
+    def get_study_model_paths(self, study: str) -> dict[tuple[ExperimentKey, str, str, int], str]:
+        """Return the fold models that `study` reads, by experiment, system, balancing and fold."""
+        keys = self.get_study_experiments(study) if STUDIES[study].reads_fold_models else []
+        return {
+            (key, system, name, fold): self.layout.get_model_path(key, system, name, f"fold{fold}")
+            for key, system, name, fold in product(
+                keys, self.config.trained_systems, self.config.balancing, self.folds
+            )
         }
 
     def create_study_loader(self, study: str, key: ExperimentKey | None = None) -> DatasetLoader:

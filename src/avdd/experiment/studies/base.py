@@ -1,19 +1,22 @@
 """The interface of a study, its inputs, and the table helpers that studies share."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from numpy.lib.npyio import NpzFile
 
-from avdd.core.concurrency import map_in_threads
 from avdd.core.constants import EXPERIMENT_COLUMNS
-from avdd.core.errors import InsufficientDataError
+from avdd.core.errors import AvddError
+from avdd.core.io import PathLike, atomic_write
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.registry import System
-from avdd.experiment.config.settings import TrainingSettings
+from avdd.experiment.config.settings import SystemStudySettings, TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.loader import DatasetLoader
 from avdd.experiment.datasets.partitions import extend_partition
@@ -22,8 +25,28 @@ from avdd.experiment.reporting.figures.panels import Panel
 
 type Tables = Mapping[str, pd.DataFrame]
 type Row = dict[str, object]
+type FoldArrays = Mapping[str, np.ndarray]
 
 INNER_FOLD_COUNT = 4
+# The only array of a system whose `compute_fold` raised InsufficientDataError.
+INSUFFICIENT_DATA = "insufficient_data"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The systems and rows that a study trains on.
+
+    Attributes:
+        systems: In place of the configured systems.
+        is_linear_only: Whether it skips a user's estimators.
+        includes_combined: Whether it covers the audio type `combined`.
+        includes_copies: Whether it trains on the systems' augmented copies.
+    """
+
+    systems: Sequence[str] = ()
+    is_linear_only: bool = False
+    includes_combined: bool = True
+    includes_copies: bool = True
 
 
 @dataclass
@@ -32,6 +55,8 @@ class StudyInputs[StudySettings]:
 
     Attributes:
         predictions_path: tables/predictions.parquet, for a study that reads predictions.
+        fold_paths: The files of a `FoldStudy`'s fold jobs, by experiment and fold.
+        model_paths: The fold models, by experiment, system, balancing and fold.
         notes: What the study skipped, and why. They go into the report, so name no speaker.
     """
 
@@ -40,17 +65,20 @@ class StudyInputs[StudySettings]:
     settings: StudySettings
     threads: int = 1
     predictions_path: str = ""
+    fold_paths: Mapping[tuple[ExperimentKey, int], str] = field(default_factory=dict)
+    model_paths: Mapping[tuple[ExperimentKey, str, str, int], str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def select_systems(self, systems: Sequence[str], linear_only: bool = False) -> list[str]:
-        """Return those of `systems` that the study can train, and add a note for each other one.
-
-        Outside predictions never can be; with `linear_only`, neither can a user's estimator.
-        """
+    def select_systems(self, scope: Scope) -> list[str]:
+        """Return the systems that a study of `scope` trains, and add a note for each other one."""
+        settings = self.settings
+        if scope.systems:
+            return list(scope.systems)
+        assert isinstance(settings, SystemStudySettings)
         selected = []
-        for name in systems:
-            system = self._training_settings.get_system(name)
-            if isinstance(system, System) or not (system.predictions or linear_only):
+        for name in settings.systems:
+            system = settings.get_system(name)
+            if isinstance(system, System) or not (system.predictions or scope.is_linear_only):
                 selected.append(name)
             elif system.predictions:
                 self.notes.append(f"{name} is skipped: outside predictions cannot be retrained")
@@ -58,66 +86,54 @@ class StudyInputs[StudySettings]:
                 self.notes.append(f"{name} is skipped: this study needs a built-in classifier")
         return selected
 
-    @property
-    def _training_settings(self) -> TrainingSettings:
-        assert isinstance(self.settings, TrainingSettings)
-        return self.settings
-
-    def iter_datasets(
-        self, system: str, include_combined: bool = True, include_copies: bool = False
-    ) -> Iterator[Dataset]:
-        """Yield each experiment's dataset with the feature sets of `system`.
-
-        Without `include_copies`, it has one row per recording and no augmented copies.
-        """
-        settings = self._training_settings
-        copy_count = settings.get_copy_count(system)
-        if copy_count and not include_copies:
-            self.notes.append(f"this study trains {system} without its augmented copies")
+    def select_experiments(self, scope: Scope) -> list[ExperimentKey]:
+        """Return the experiments that `scope` covers, and add a note for each other one."""
+        selected = []
         for key in self.experiments:
-            if include_combined or key.audio_type != "combined":
-                feature_sets = settings.get_system(system).feature_sets
-                yield self.loader.load_dataset(
-                    key, feature_sets, copy_count=copy_count * include_copies
-                )
+            if scope.includes_combined or key.audio_type != "combined":
+                selected.append(key)
             else:
                 self.notes.append(
                     f"{key.dataset} combined is skipped: this study takes single audio types"
                 )
+        return selected
 
-    def map_folds[Result](
-        self, dataset: Dataset, function: Callable[[int], Result], label: str
-    ) -> dict[int, Result]:
-        """Return `function(fold)` by fold, computed in threads under the progress `label`.
+    def iter_fold_results(self, scope: Scope) -> Iterator[FoldResults]:
+        """Yield what `compute_fold` returned for each system and experiment of `scope`.
 
-        If `function` raises InsufficientDataError, add a note and return an empty dict.
+        One for which a fold had too few speakers gets a note instead.
         """
-        label = f"{label} {dataset.name}/{dataset.audio_type}"
-        try:
-            results = map_in_threads(function, dataset.folds, self.threads, label)
-            return dict(zip(dataset.folds, results, strict=True))
-        except InsufficientDataError:
-            self.notes.append(
-                f"{dataset.name} {dataset.audio_type} has too few speakers for this study"
-            )
-            return {}
+        assert isinstance(self.settings, TrainingSettings)
+        datasets = {key: self.loader.load_dataset(key) for key in self.select_experiments(scope)}
+        for system in self.select_systems(scope):
+            if self.settings.get_copy_count(system) and not scope.includes_copies:
+                self.notes.append(f"this study trains {system} without its augmented copies")
+            for key, dataset in datasets.items():
+                folds = [read_fold_arrays(self.fold_paths[key, k], system) for k in dataset.folds]
+                if any(INSUFFICIENT_DATA in arrays for arrays in folds):
+                    self.notes.append(
+                        f"{key.dataset} {key.audio_type} has too few speakers for this study"
+                    )
+                else:
+                    yield FoldResults(system, dataset, folds)
+
+
+class FoldResults(NamedTuple):
+    """The arrays of `system` for each of `dataset.folds`. The dataset has no features."""
+
+    system: str
+    dataset: Dataset
+    folds: list[FoldArrays]
 
 
 @runtime_checkable
-class Study[StudySettings](Protocol):
-    """The members of a study's module, which an entry of `STUDIES` names.
-
-    The last three functions receive the result of `compute_tables`, and are called only if the
-    table with the study's own name has rows.
-    """
+class Presentation(Protocol):
+    """How a study's module shows its tables, if the one with the study's own name has rows."""
 
     # `Short name: subject`; the report's navigation shows the part before the colon.
     TITLE: str
     # The method, in a paragraph.
     DESCRIPTION: str
-
-    def compute_tables(self, inputs: StudyInputs[StudySettings]) -> Tables:
-        """Return the table with the study's name, and each of its entry's `extra_tables`."""
 
     def format_findings(self, tables: Tables) -> Iterable[str]:
         """Return one paragraph per result, as `subject: finding`."""
@@ -130,11 +146,55 @@ class Study[StudySettings](Protocol):
 
 
 @runtime_checkable
+class Study[StudySettings](Presentation, Protocol):
+    """The members of a study's module, which an entry of `STUDIES` names."""
+
+    def summarize(self, inputs: StudyInputs[StudySettings]) -> Tables:
+        """Return the table with the study's name, and each of its entry's `extra_tables`."""
+
+
+@runtime_checkable
+class FoldStudy[StudySettings](Study[StudySettings], Protocol):
+    """A `Study` whose fits are one job per fold, which a cluster can spread over nodes.
+
+    Its `summarize` reads their results through `StudyInputs.iter_fold_results(SCOPE)`.
+    """
+
+    SCOPE: Scope
+
+    def compute_fold(
+        self, dataset: Dataset, system: str, settings: StudySettings, fold: int
+    ) -> FoldArrays:
+        """Return named numeric arrays, or raise InsufficientDataError."""
+
+
+@runtime_checkable
 class StudyWithPanels(Protocol):
     """A `Study` that also has single-panel figures for a manuscript."""
 
     def iter_panels(self, tables: Tables) -> Iterable[Panel]:
         """Return the panels of `tables`, as read back from their CSV files."""
+
+
+def write_fold_arrays(arrays_by_system: Mapping[str, FoldArrays], path: PathLike) -> None:
+    """Write one fold's arrays to `path`, in NumPy's .npz format."""
+    members: dict[str, Any] = {
+        f"{system}/{name}": values
+        for system, arrays in arrays_by_system.items()
+        for name, values in arrays.items()
+    }
+    with atomic_write(path) as temporary_path, temporary_path.open("wb") as file:
+        np.savez(file, allow_pickle=False, **members)
+
+
+def read_fold_arrays(path: PathLike, system: str) -> FoldArrays:
+    """Return the arrays of `system` that `write_fold_arrays` wrote to `path`."""
+    try:
+        with Path(path).open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+            names = (name for name in archive.files if name.startswith(f"{system}/"))
+            return {name.partition("/")[2]: archive[name] for name in names}
+    except (BadZipFile, ValueError, EOFError) as error:
+        raise AvddError(f"{path} cannot be read ({error}). Delete it and run again.") from None
 
 
 def create_table(rows: Iterable[Mapping[str, object]]) -> pd.DataFrame:

@@ -1,8 +1,7 @@
-"""Classification into healthy and diagnosis groups. The module implements `Study`."""
+"""Classification into healthy and diagnosis groups. The module implements `FoldStudy`."""
 
 import textwrap
 from collections.abc import Iterator
-from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from avdd.experiment.evaluation.metrics import compute_fold_weights
 from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies import base, taxonomy
-from avdd.experiment.studies.base import Row, StudyInputs, Tables
+from avdd.experiment.studies.base import FoldArrays, Row, Scope, StudyInputs, Tables
 from avdd.experiment.training.fit import balance_rows, create_trainer
 
 TITLE = "Diagnosis: classification by type of disorder"
@@ -32,63 +31,80 @@ DESCRIPTION = (
     "only if those that have a group all have the same one. Rare groups are excluded, and so are "
     "labels that are not voice disorders or that the taxonomy does not classify."
 )
+SCOPE = Scope(is_linear_only=True, includes_combined=False, includes_copies=False)
 
 
-class _FoldPrediction(NamedTuple):
-    # Shape (len(dataset.rows),): the class index of each test row, and NaN for the other rows.
-    classes: np.ndarray
-    added_count: int
+class _Classes(NamedTuple):
+    """The classes of a dataset. `names` is empty if it has too few, and `notes` then says why."""
+
+    names: list[str]
+    # Shape (len(dataset.rows),): each row's index in `names`, or -1 if it is excluded.
+    indices: np.ndarray
+    notes: list[str]
 
 
-def compute_tables(inputs: StudyInputs[DiagnosisSettings]) -> Tables:
+def _assign_classes(dataset: Dataset, settings: DiagnosisSettings) -> _Classes:
+    if not (dataset.cases.diagnosis[dataset.cases.is_pathological] != "").any():
+        return _Classes([], np.empty(0), ["the corpus gives no diagnoses"])
+    groups, notes = taxonomy.assign_groups(dataset.cases, settings.diagnosis)
+    names = sorted(set(groups) - {""}, key=lambda group: (group != HEALTHY, group))
+    if len(set(names) - {HEALTHY}) < 2:
+        notes.append("fewer than two diagnosis groups are large enough")
+        return _Classes([], np.empty(0), notes)
+    return _Classes(names, pd.Index(names).get_indexer(groups), notes)
+
+
+def summarize(inputs: StudyInputs[DiagnosisSettings]) -> Tables:
     """Return `diagnosis`, with each group's recall, and `confusion`, with the counts."""
     settings, recall_rows, confusion_rows = inputs.settings, [], []
-    for system in inputs.select_systems(settings.systems, linear_only=True):
-        for dataset in inputs.iter_datasets(system, include_combined=False):
-            name = f"{dataset.name} {dataset.audio_type}"
-            if not (dataset.cases.diagnosis[dataset.cases.is_pathological] != "").any():
-                inputs.notes.append(f"{name}: the corpus gives no diagnoses")
-                continue
-            groups, notes = taxonomy.assign_groups(dataset.cases, settings.diagnosis)
-            inputs.notes += [f"{name}: {note}" for note in notes]
-            classes = sorted(set(groups) - {""}, key=lambda group: (group != HEALTHY, group))
-            if len(set(classes) - {HEALTHY}) < 2:
-                inputs.notes.append(f"{name}: fewer than two diagnosis groups are large enough")
-                continue
-            y = pd.Index(classes).get_indexer(groups)
-            predict = partial(_predict_fold, dataset, y, system, settings)
-            folds = inputs.map_folds(dataset, predict, "Diagnosis").values()
-            bootstrap = SpeakerBootstrap(dataset.cases, settings.seed)
-            for balancing in settings.balancing if folds else []:
-                keys = base.get_key_columns(dataset, system=system, balancing=balancing)
-                predicted = base.merge_scores(fold[balancing].classes for fold in folds)
-                added = {"rows_added": np.mean([fold[balancing].added_count for fold in folds])}
-                rows = _iter_recall_rows(dataset, bootstrap, classes, y, predicted)
-                recall_rows += [keys | row | added for row in rows]
-                confusion_rows += [
-                    keys | {"group": true, "predicted": other, "n": (predicted[y == i] == j).sum()}
-                    for i, true in enumerate(classes)
-                    for j, other in enumerate(classes)
-                ]
+    for system, dataset, folds in inputs.iter_fold_results(SCOPE):
+        classes, y, notes = _assign_classes(dataset, settings)
+        inputs.notes += [f"{dataset.name} {dataset.audio_type}: {note}" for note in notes]
+        if not classes:
+            continue
+        bootstrap = SpeakerBootstrap(dataset.cases, settings.seed)
+        for balancing, predicted, added_count in zip(
+            settings.balancing,
+            base.merge_scores(fold["predicted"] for fold in folds),
+            np.mean([fold["added_counts"] for fold in folds], axis=0),
+            strict=True,
+        ):
+            keys = base.get_key_columns(dataset, system=system, balancing=balancing)
+            rows = _iter_recall_rows(dataset, bootstrap, classes, y, predicted)
+            recall_rows += [keys | row | {"rows_added": added_count} for row in rows]
+            confusion_rows += [
+                keys | {"group": true, "predicted": other, "n": (predicted[y == i] == j).sum()}
+                for i, true in enumerate(classes)
+                for j, other in enumerate(classes)
+            ]
     return {
         "diagnosis": base.create_table(recall_rows),
         "confusion": base.create_table(confusion_rows),
     }
 
 
-def _predict_fold(
-    dataset: Dataset, y: np.ndarray, system: str, settings: DiagnosisSettings, fold: int
-) -> dict[str, _FoldPrediction]:
-    """Return the predictions by balancing. `y` is each row's class index, or -1 if excluded."""
+def compute_fold(
+    dataset: Dataset, system: str, settings: DiagnosisSettings, fold: int
+) -> FoldArrays:
+    """Classify the rows of `fold`.
+
+    Returns:
+        `predicted`, shape (balancings, rows): class indices, and NaN outside `fold`; and
+        `added_counts`, each balancing's synthetic rows. Nothing if there are too few classes.
+    """
+    classes, y, _ = _assign_classes(dataset, settings)
+    if not classes:
+        return {}
     train_mask = (y >= 0) & (dataset.rows.fold != fold)
     test_mask = (y >= 0) & (dataset.rows.fold == fold)
-    rows, predictions = dataset.rows[train_mask], {}
+    rows, added_counts = dataset.rows[train_mask], []
+    predictions = np.full((len(settings.balancing), len(y)), np.nan)
     if len(set(y[train_mask])) < 2:
         raise InsufficientDataError(f"the training rows of fold {fold} have fewer than two groups")
     with reserve_memory(limits.estimate_fit_megabytes(2 * len(rows))):
         trainer = create_trainer(dataset, dataset.audio_type, rows, settings.get_system(system))
         z = trainer.scaler(dataset.get_feature_matrix(dataset.audio_type, dataset.rows[test_mask]))
-        for balancing in settings.balancing:
+        for balancing, predicted in zip(settings.balancing, predictions, strict=True):
             balanced = balance_rows(trainer, balancing, y[train_mask], rows, settings)
             votes, margins = np.zeros((2, y.max() + 1, len(z)))
             pairs = list(combinations(np.unique(balanced.y), 2))
@@ -99,11 +115,10 @@ def _predict_fold(
                 scores = z @ scorer.weights + scorer.intercept
                 votes[[first, second]] += [scores <= 0, scores > 0]
                 margins[[first, second]] += [-scores, scores]
-            predicted = np.full(len(y), np.nan)
             # The margins are mapped to under half a vote, so they only break ties.
             predicted[test_mask] = (votes + np.arctan(margins) / 4).argmax(axis=0)
-            predictions[balancing] = _FoldPrediction(predicted, balanced.added_count)
-    return predictions
+            added_counts.append(balanced.added_count)
+    return {"predicted": predictions, "added_counts": np.array(added_counts)}
 
 
 def _iter_recall_rows(

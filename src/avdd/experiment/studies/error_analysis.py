@@ -42,7 +42,7 @@ _BIN_COUNT_RANGE = (2, 10)
 _RESAMPLE_COUNT = 1000
 
 
-def compute_tables(inputs: StudyInputs[FinalModelSettings]) -> Tables:
+def summarize(inputs: StudyInputs[FinalModelSettings]) -> Tables:
     """Return `error_analysis`, with a row per method, and `calibration`, with a row per bin."""
     count_rows, bin_rows, prevalence = [], [], inputs.settings.prevalence
     for key in inputs.experiments:

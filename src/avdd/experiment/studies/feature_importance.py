@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from matplotlib.figure import Figure
 
 from avdd.core.constants import KEY_COLUMNS
 from avdd.core.formatting import format_list, format_percent
+from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.settings import SystemStudySettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
@@ -21,14 +21,14 @@ from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import panels, style
 from avdd.experiment.reporting.figures.panels import Panel
 from avdd.experiment.studies import base
-from avdd.experiment.studies.base import Row, StudyInputs, Tables
+from avdd.experiment.studies.base import FoldArrays, Row, Scope, StudyInputs, Tables
 from avdd.experiment.studies.feature_groups import (
     MAX_SUB_VOICE_HZ,
     SUB_VOICE_BAND,
     describe_columns,
     get_group_masks,
 )
-from avdd.experiment.training.fit import score_cases, train_system
+from avdd.experiment.training.fit import score_cases, score_fold, train_system
 from avdd.models.linear import LinearScorer
 
 TITLE = "Feature importance: families, frequencies and ablation"
@@ -38,6 +38,7 @@ DESCRIPTION = (
     "without the group. Features are redundant, so an important group can often be removed at no "
     "cost. Frequency bands hold only the features that belong to one part of the spectrum."
 )
+SCOPE = Scope(includes_combined=False, includes_copies=False)
 _LISTED_WEIGHT_COUNT = 20
 
 type GroupMasks = Mapping[tuple[str, str], np.ndarray]
@@ -45,42 +46,39 @@ type GroupMasks = Mapping[tuple[str, str], np.ndarray]
 _QUOTED_WEIGHT_COUNT = 5
 
 
-class FoldImportance(NamedTuple):
-    """One fold's test scores, each of shape (len(dataset.rows),) and NaN outside the fold."""
-
-    scores: np.ndarray
-    # One row per group: with the group at its training mean, and from a model trained without it.
-    masked_scores: np.ndarray
-    ablated_scores: np.ndarray
-    # Shape (columns,): the weights of the z-scores; None for a user's estimator.
-    weights: np.ndarray | None
-
-
-def compute_tables(inputs: StudyInputs[SystemStudySettings]) -> Tables:
+def summarize(inputs: StudyInputs[SystemStudySettings]) -> Tables:
     """Return `feature_importance`, by group, and `feature_weights`, for the first balancing."""
-    settings = inputs.settings.model_copy(update={"balancing": inputs.settings.balancing[:1]})
-    group_rows, weight_rows = [], []
-    for system in inputs.select_systems(settings.systems):
-        for dataset in inputs.iter_datasets(system, include_combined=False):
-            columns = describe_columns(dataset.features[dataset.audio_type])
-            masks = get_group_masks(columns)
-            evaluate = partial(evaluate_fold, dataset, system, settings, masks)
-            if folds := list(inputs.map_folds(dataset, evaluate, "Feature importance").values()):
-                keys = base.get_key_columns(dataset, system=system, balancing=settings.balancing[0])
-                rows = _iter_group_rows(dataset, masks, folds, settings.seed)
-                group_rows += [keys | row for row in rows]
-                weight_rows += [keys | row for row in _iter_weight_rows(columns, folds)]
+    settings, group_rows, weight_rows = inputs.settings, [], []
+    for system, dataset, folds in inputs.iter_fold_results(SCOPE):
+        key, feature_sets = (
+            ExperimentKey(**dataset.key_columns),
+            settings.get_system(system).feature_sets,
+        )
+        features = inputs.loader.load_dataset(key, feature_sets).features
+        columns = describe_columns(features[dataset.audio_type])
+        keys = base.get_key_columns(dataset, system=system, balancing=settings.balancing[0])
+        rows = _iter_group_rows(dataset, get_group_masks(columns), folds, settings.seed)
+        group_rows += [keys | row for row in rows]
+        weight_rows += [keys | row for row in _iter_weight_rows(columns, folds)]
     return {
         "feature_importance": base.create_table(group_rows),
         "feature_weights": base.create_table(weight_rows),
     }
 
 
-def evaluate_fold(
-    dataset: Dataset, system: str, settings: SystemStudySettings, masks: GroupMasks, fold: int
-) -> FoldImportance:
-    """Score `fold` with all features, and with each group of `masks` masked and ablated."""
-    test_mask, [balancing] = (dataset.rows.fold == fold).to_numpy(), settings.balancing
+def compute_fold(
+    dataset: Dataset, system: str, settings: SystemStudySettings, fold: int
+) -> FoldArrays:
+    """Score `fold` with all features, and with each feature group masked and ablated.
+
+    Returns:
+        `scores`, shape (rows,), NaN outside `fold`; `masked_scores` and `ablated_scores`, shape
+        (groups, rows), with the group at its training mean and from a model trained without it;
+        and `weights`, those of the z-scores, which is empty for a user's estimator.
+    """
+    test_mask, balancing = (dataset.rows.fold == fold).to_numpy(), settings.balancing[0]
+    settings = settings.model_copy(update={"balancing": (balancing,)})
+    masks = get_group_masks(describe_columns(dataset.features[dataset.audio_type]))
     trained = train_system(dataset, ~test_mask, system, settings)
     scorer = trained[balancing].scorers[dataset.audio_type]
     z = scorer.scaler(dataset.get_feature_matrix(dataset.audio_type, dataset.rows[test_mask]))
@@ -89,14 +87,13 @@ def evaluate_fold(
         masked[test_mask] = scorer.score_scaled(z * ~mask)
         if not mask.all():
             reduced = _select_columns(dataset, ~mask)
-            retrained = train_system(reduced, ~test_mask, system, settings)
-            ablated[:] = score_cases(reduced, test_mask, retrained)[balancing]
-    return FoldImportance(
-        score_cases(dataset, test_mask, trained)[balancing],
-        masked_scores,
-        ablated_scores,
-        scorer.weights if isinstance(scorer, LinearScorer) else None,
-    )
+            ablated[:] = score_fold(reduced, ~test_mask, test_mask, system, settings)[0]
+    return {
+        "scores": score_cases(dataset, test_mask, trained)[balancing],
+        "masked_scores": masked_scores,
+        "ablated_scores": ablated_scores,
+        "weights": scorer.weights if isinstance(scorer, LinearScorer) else np.empty(0),
+    }
 
 
 def _select_columns(dataset: Dataset, mask: np.ndarray) -> Dataset:
@@ -114,7 +111,7 @@ def _select_columns(dataset: Dataset, mask: np.ndarray) -> Dataset:
 
 
 def _iter_group_rows(
-    dataset: Dataset, masks: GroupMasks, folds: Sequence[FoldImportance], seed: int
+    dataset: Dataset, masks: GroupMasks, folds: Sequence[FoldArrays], seed: int
 ) -> Iterator[Row]:
     bootstrap = SpeakerBootstrap(dataset.cases, seed)
     is_pathological = dataset.cases.is_pathological.to_numpy()
@@ -122,13 +119,13 @@ def _iter_group_rows(
     def compute_gap(values: np.ndarray) -> float:
         return values[is_pathological].mean() - values[~is_pathological].mean()
 
-    scores = base.merge_scores(fold.scores for fold in folds)
+    scores = base.merge_scores(fold["scores"] for fold in folds)
     uar = bootstrap.compute_uar((scores > 0) == is_pathological)
     auc = bootstrap.compute_auc(scores)
     for ((grouping, name), mask), masked, ablated in zip(
         masks.items(),
-        base.merge_scores(fold.masked_scores for fold in folds),
-        base.merge_scores(fold.ablated_scores for fold in folds),
+        base.merge_scores(fold["masked_scores"] for fold in folds),
+        base.merge_scores(fold["ablated_scores"] for fold in folds),
         strict=True,
     ):
         ablated_uar = bootstrap.compute_uar((ablated > 0) == is_pathological)
@@ -147,10 +144,10 @@ def _iter_group_rows(
         }
 
 
-def _iter_weight_rows(columns: pd.DataFrame, folds: Sequence[FoldImportance]) -> Iterator[Row]:
-    if folds[0].weights is None:
+def _iter_weight_rows(columns: pd.DataFrame, folds: Sequence[FoldArrays]) -> Iterator[Row]:
+    if not len(folds[0]["weights"]):
         return
-    weights = np.mean([fold.weights for fold in folds], axis=0)
+    weights = np.mean([fold["weights"] for fold in folds], axis=0)
     names = ["feature_set", "feature", "family", "frequency_hz"]
     for rank, index in enumerate(np.argsort(-np.abs(weights))[:_LISTED_WEIGHT_COUNT], start=1):
         yield {"rank": rank, **columns.loc[index, names], "weight": weights[index]}
@@ -249,7 +246,9 @@ def iter_panels(tables: Tables) -> Iterator[Panel]:
 def plot_results(tables: Tables) -> Figure:
     """Return the panels of `iter_panels` in one figure."""
     all_panels = list(iter_panels(tables))
-    return panels.combine_panels(all_panels, (4.6, 1.25 * max(each.height for each in all_panels)))
+    return panels.combine_panels(
+        all_panels, (4.6, 1.25 * max(panel.height for panel in all_panels))
+    )
 
 
 def _iter_groupings(rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, str, str]]:

@@ -1,6 +1,6 @@
-"""UAR by the number of training speakers in each class. The module implements `Study`."""
+"""UAR by the number of training speakers in each class. The module implements `FoldStudy`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_rep
 from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies import base
-from avdd.experiment.studies.base import Row, StudyInputs, Tables
-from avdd.experiment.training.fit import score_cases, train_system
+from avdd.experiment.studies.base import FoldArrays, Row, Scope, StudyInputs, Tables
+from avdd.experiment.training.fit import score_fold
 
 TITLE = "Learning curve: the effect of sample size"
 DESCRIPTION = (
@@ -25,6 +25,7 @@ DESCRIPTION = (
     "test fold. The gain from the last doubling of a class is the best estimate for the next "
     "doubling, which will usually gain less."
 )
+SCOPE = Scope()
 _DRAW_COUNT = 3
 _MIN_CLASS_SPEAKERS = 2
 _SIZE_FRACTIONS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
@@ -32,57 +33,54 @@ _HEALTHY_FRACTIONS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 class _Design(NamedTuple):
+    """A training subset: the fraction of the speakers that is kept or, for `ratio`, healthy."""
+
     experiment: str
     fraction: float
 
-
-class _DesignResult(NamedTuple):
-    # Healthy, then pathological.
-    speaker_counts: tuple[int, int]
-    # For each draw, the result of `score_cases`.
-    draws: list[dict[str, np.ndarray]]
+    def count_speakers(self, healthy: int, pathological: int) -> tuple[int, int]:
+        """Return the speakers per class to train on, from the available counts of each class."""
+        ratio_total = min(healthy, pathological) / max(_HEALTHY_FRACTIONS)
+        sizes = {
+            "size": (healthy * self.fraction, pathological * self.fraction),
+            "ratio": (ratio_total * self.fraction, ratio_total * (1 - self.fraction)),
+            "half_healthy": (healthy * self.fraction, pathological),
+            "half_pathological": (healthy, pathological * self.fraction),
+        }[self.experiment]
+        return round(sizes[0]), round(sizes[1])
 
 
 _FULL_DESIGN = _Design("size", 1)
+_DESIGNS = [
+    *(_Design("size", fraction) for fraction in _SIZE_FRACTIONS),
+    *(_Design("ratio", fraction) for fraction in _HEALTHY_FRACTIONS),
+    _Design("half_healthy", 0.5),
+    _Design("half_pathological", 0.5),
+]
 
 
-def compute_tables(inputs: StudyInputs[SystemStudySettings]) -> Tables:
-    """Return `learning_curve`: one row per training subset, without and with balancing."""
-    balancing = next((name for name in inputs.settings.balancing if name != "none"), "smote")
-    settings = inputs.settings.model_copy(update={"balancing": ("none", balancing)})
-    rows: list[Row] = []
-    for system in inputs.select_systems(settings.systems):
-        for dataset in inputs.iter_datasets(system, include_copies=True):
-            evaluate = partial(_evaluate_fold, dataset, system, settings)
-            if folds := inputs.map_folds(dataset, evaluate, "Learning curve"):
-                rows += _iter_design_rows(dataset, system, settings, list(folds.values()))
-    return {"learning_curve": base.create_table(rows)}
+def _select_balancings(settings: SystemStudySettings) -> tuple[str, str]:
+    return "none", next((name for name in settings.balancing if name != "none"), "smote")
 
 
-def _build_designs(healthy: int, pathological: int) -> dict[_Design, tuple[int, int]]:
-    """Return the speakers per class to train on, from the available counts of each class."""
-    ratio_total = min(healthy, pathological) / max(_HEALTHY_FRACTIONS)
-    sizes: dict[_Design, tuple[float, float]] = {}
-    for fraction in _SIZE_FRACTIONS:
-        sizes[_Design("size", fraction)] = (healthy * fraction, pathological * fraction)
-    for fraction in _HEALTHY_FRACTIONS:
-        sizes[_Design("ratio", fraction)] = (ratio_total * fraction, ratio_total * (1 - fraction))
-    sizes[_Design("half_healthy", 0.5)] = (healthy / 2, pathological)
-    sizes[_Design("half_pathological", 0.5)] = (healthy, pathological / 2)
-    return {design: (round(pair[0]), round(pair[1])) for design, pair in sizes.items()}
-
-
-def _evaluate_fold(
+def compute_fold(
     dataset: Dataset, system: str, settings: SystemStudySettings, fold: int
-) -> dict[_Design, _DesignResult]:
-    """Return the test scores of each design that has _MIN_CLASS_SPEAKERS in both classes."""
+) -> FoldArrays:
+    """Train each design that has _MIN_CLASS_SPEAKERS in both classes, and score `fold`.
+
+    Returns:
+        `speaker_counts`, shape (designs, classes); and `scores`, shape (designs, draws,
+        balancings, cases), which is NaN outside `fold`.
+    """
+    settings = settings.model_copy(update={"balancing": _select_balancings(settings)})
     test_mask = dataset.rows.fold == fold
     is_patient = dataset.rows[~test_mask].groupby("speaker", sort=False).is_pathological.any()
     class_speakers = [is_patient.index[is_patient == label].to_numpy() for label in (False, True)]
     rng = np.random.default_rng([settings.seed, fold])
     permutations = [list(map(rng.permutation, class_speakers)) for _ in range(_DRAW_COUNT)]
-    results = {}
-    for design, counts in _build_designs(*map(len, class_speakers)).items():
+    speaker_counts = [design.count_speakers(*map(len, class_speakers)) for design in _DESIGNS]
+    scores = np.full((len(_DESIGNS), _DRAW_COUNT, 2, len(dataset.cases)), np.nan)
+    for design, counts, design_scores in zip(_DESIGNS, speaker_counts, scores, strict=True):
         if min(counts) < _MIN_CLASS_SPEAKERS:
             if design.experiment.startswith("half"):
                 raise InsufficientDataError(f"fold {fold} has too few speakers to halve a class")
@@ -91,37 +89,40 @@ def _evaluate_fold(
         for healthy, pathological in permutations[:1] if design == _FULL_DESIGN else permutations:
             speakers = [*healthy[: counts[0]], *pathological[: counts[1]]]
             train_mask = ~test_mask & dataset.rows.speaker.isin(speakers)
-            trained = train_system(dataset, train_mask, system, settings)
-            draws.append(score_cases(dataset, test_mask, trained))
-        results[design] = _DesignResult(counts, draws)
-    return results
+            draws.append(score_fold(dataset, train_mask, test_mask, system, settings))
+        design_scores[:] = draws
+    return {"speaker_counts": np.array(speaker_counts), "scores": scores}
+
+
+def summarize(inputs: StudyInputs[SystemStudySettings]) -> Tables:
+    """Return `learning_curve`: one row per training subset, without and with balancing."""
+    rows: list[Row] = []
+    for system, dataset, folds in inputs.iter_fold_results(SCOPE):
+        rows += _iter_design_rows(dataset, system, inputs.settings, folds)
+    return {"learning_curve": base.create_table(rows)}
 
 
 def _iter_design_rows(
-    dataset: Dataset,
-    system: str,
-    settings: SystemStudySettings,
-    folds: Sequence[Mapping[_Design, _DesignResult]],
+    dataset: Dataset, system: str, settings: SystemStudySettings, folds: Sequence[FoldArrays]
 ) -> Iterator[Row]:
     bootstrap = SpeakerBootstrap(dataset.cases, settings.seed)
-    is_pathological = dataset.cases.is_pathological.to_numpy()
-    common_designs = [design for design in folds[0] if all(design in fold for fold in folds)]
-    for balancing in settings.balancing:
-        uars = {}
-        for design in common_designs:
-            draws = zip(*(fold[design].draws for fold in folds), strict=True)
-            scores = np.array([base.merge_scores(f[balancing] for f in draw) for draw in draws])
-            uars[design] = bootstrap.compute_uar(((scores > 0) == is_pathological).mean(axis=0))
-        for design, uar in uars.items():
-            healthy, pathological = np.mean([fold[design].speaker_counts for fold in folds], axis=0)
+    scores = base.merge_scores(fold["scores"] for fold in folds)
+    accuracies = ((scores > 0) == dataset.cases.is_pathological.to_numpy()).mean(axis=1)
+    speaker_counts = np.array([fold["speaker_counts"] for fold in folds])
+    trained_indices = np.flatnonzero(speaker_counts.min(axis=(0, 2)) >= _MIN_CLASS_SPEAKERS)
+    for balancing_index, balancing in enumerate(_select_balancings(settings)):
+        uars = {i: bootstrap.compute_uar(accuracies[i, balancing_index]) for i in trained_indices}
+        full_uar = uars[_DESIGNS.index(_FULL_DESIGN)]
+        for index, uar in uars.items():
+            healthy, pathological = speaker_counts[:, index].mean(axis=0)
             yield {
                 **base.get_key_columns(dataset, system=system, balancing=balancing),
-                "experiment": design.experiment,
+                "experiment": _DESIGNS[index].experiment,
                 "speakers": healthy + pathological,
                 "healthy_speakers": healthy,
                 "pathological_speakers": pathological,
                 **summarize_replicates("uar", uar),
-                **bootstrap.summarize_difference("gain_from_all", uars[_FULL_DESIGN] - uar),
+                **bootstrap.summarize_difference("gain_from_all", full_uar - uar),
             }
 
 

@@ -30,7 +30,7 @@ _RECALLS = {
 }
 
 
-def compute_tables(inputs: StudyInputs[AuditSettings]) -> Tables:
+def summarize(inputs: StudyInputs[AuditSettings]) -> Tables:
     """Return `members`: one row per experiment on a pool, system, balancing and member."""
     predictions = pd.read_parquet(inputs.predictions_path).groupby(EXPERIMENT_COLUMNS)
     rows: list[Row] = []

@@ -1,11 +1,9 @@
-"""Screening, confirming and equal-error thresholds. The module implements `Study`."""
+"""Screening, confirming and equal-error thresholds. The module implements `FoldStudy`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
@@ -16,11 +14,12 @@ from avdd.experiment.config.settings import OperatingPointSettings, OperatingPoi
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
 from avdd.experiment.evaluation.metrics import compute_roc, compute_thresholds
+from avdd.experiment.evaluation.predictions import read_method_scores
 from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies import base
-from avdd.experiment.studies.base import Row, StudyInputs, Tables
-from avdd.experiment.training.fit import score_cases, train_system
+from avdd.experiment.studies.base import FoldArrays, Row, Scope, StudyInputs, Tables
+from avdd.experiment.training.fit import score_fold
 
 TITLE = "Operating points: decision thresholds"
 DESCRIPTION = (
@@ -29,16 +28,9 @@ DESCRIPTION = (
     "fold, so it can miss its target, as it would in a clinic. Predictive values hold at the "
     "stated prevalence only."
 )
+SCOPE = Scope()
 _FALSE_POSITIVE_GRID = np.linspace(0, 1, 201)
 _DET_TICKS_PERCENT = np.array([1, 5, 20, 50, 80])
-
-
-class InnerScores(NamedTuple):
-    """Scores from a model that was trained neither on their cases nor on `outer_fold`."""
-
-    outer_fold: int
-    # By balancing, shape (len(dataset.cases),); NaN outside one inner fold.
-    scores: dict[str, np.ndarray]
 
 
 def compute_predictive_values(
@@ -53,51 +45,42 @@ def compute_predictive_values(
         }
 
 
-def compute_tables(inputs: StudyInputs[OperatingPointSettings]) -> Tables:
+def summarize(inputs: StudyInputs[OperatingPointSettings]) -> Tables:
     """Return `operating_points`, with a row per threshold, and `roc`, with the pooled curves."""
     settings, point_rows, roc_rows = inputs.settings, [], []
-    for system in inputs.select_systems(settings.systems):
-        for dataset in inputs.iter_datasets(system, include_copies=True):
-            score = partial(score_inner_folds, dataset, system, settings)
-            if not (folds := inputs.map_folds(dataset, score, "Operating points")):
-                continue
-            inner_scores = [each for results in folds.values() for each in results]
-            test_scores = _read_test_scores(inputs.predictions_path, dataset, system)
-            bootstrap = SpeakerBootstrap(dataset.cases, settings.seed)
-            for balancing in settings.balancing:
-                keys = base.get_key_columns(dataset, system=system, balancing=balancing)
-                scores = test_scores[balancing].loc[dataset.cases.recording].to_numpy()
-                thresholds = select_thresholds(
-                    dataset, inner_scores, balancing, settings.operating_points
-                )
-                rows = _iter_point_rows(dataset, bootstrap, scores, thresholds, settings.prevalence)
-                point_rows += [keys | row for row in rows]
-                roc = compute_roc(dataset.cases.is_pathological.to_numpy(), scores)
-                sensitivity = np.interp(_FALSE_POSITIVE_GRID, *roc[:2])
-                curve = zip(_FALSE_POSITIVE_GRID.round(3), sensitivity, strict=True)
-                roc_rows += [keys | {"false_alarm_rate": x, "sensitivity": y} for x, y in curve]
+    for system, dataset, folds in inputs.iter_fold_results(SCOPE):
+        test_scores = read_method_scores(inputs.predictions_path, dataset)
+        bootstrap = SpeakerBootstrap(dataset.cases, settings.seed)
+        for index, balancing in enumerate(settings.balancing):
+            keys = base.get_key_columns(dataset, system=system, balancing=balancing)
+            scores = test_scores[system, balancing][0]
+            thresholds = select_thresholds(dataset, folds, index, settings.operating_points)
+            rows = _iter_point_rows(dataset, bootstrap, scores, thresholds, settings.prevalence)
+            point_rows += [keys | row for row in rows]
+            roc = compute_roc(dataset.cases.is_pathological.to_numpy(), scores)
+            sensitivity = np.interp(_FALSE_POSITIVE_GRID, *roc[:2])
+            curve = zip(_FALSE_POSITIVE_GRID.round(3), sensitivity, strict=True)
+            roc_rows += [keys | {"false_alarm_rate": x, "sensitivity": y} for x, y in curve]
     return {"operating_points": base.create_table(point_rows), "roc": base.create_table(roc_rows)}
 
 
-def _read_test_scores(path: str, dataset: Dataset, system: str) -> pd.Series:
-    """Return the scores that the fold models gave `dataset`, by balancing and recording."""
-    keys = dataset.key_columns | {"system": system, "repeat": dataset.repeat}
-    rows = pd.read_parquet(path, filters=[(name, "==", value) for name, value in keys.items()])
-    return rows.set_index(["balancing", "recording"]).score
-
-
-def score_inner_folds(
+def compute_fold(
     dataset: Dataset, system: str, settings: OperatingPointSettings, fold: int
-) -> list[InnerScores]:
-    """Train the inner models that are the share of `fold`, and score their held-out cases."""
-    results = []
+) -> FoldArrays:
+    """Train the inner models that are the share of `fold`, and score their held-out cases.
+
+    Returns:
+        `scores`, shape (parts, balancings, cases), NaN outside one inner fold; and `outer_folds`,
+        shape (parts,): the fold whose thresholds each part serves, and was not trained on.
+    """
+    outer_folds, parts = [], []
     for train_mask, test_masks in _iter_inner_splits(dataset, fold, settings.seed):
-        trained = train_system(dataset, train_mask, system, settings)
-        results += [
-            InnerScores(outer_fold, score_cases(dataset, test_mask, trained))
-            for outer_fold, test_mask in test_masks.items()
-        ]
-    return results
+        held_out_mask = np.any(list(test_masks.values()), axis=0)
+        scores = score_fold(dataset, train_mask, held_out_mask, system, settings)
+        for outer_fold, test_mask in test_masks.items():
+            outer_folds.append(outer_fold)
+            parts.append(scores + dataset.aggregate_scores(np.where(test_mask, 0, np.nan)))
+    return {"outer_folds": np.array(outer_folds), "scores": np.array(parts)}
 
 
 def _iter_inner_splits(
@@ -123,16 +106,16 @@ def _iter_inner_splits(
 
 def select_thresholds(
     dataset: Dataset,
-    inner_scores: Sequence[InnerScores],
-    balancing: str,
+    folds: Sequence[FoldArrays],
+    balancing_index: int,
     targets: OperatingPointTargets,
 ) -> dict[int, dict[str, float]]:
-    """Return each outer fold's thresholds, from the `inner_scores` of its training cases."""
+    """Return each outer fold's thresholds, from the inner scores of its training cases."""
     is_pathological, thresholds = dataset.cases.is_pathological.to_numpy(), {}
+    outer_folds = np.concatenate([arrays["outer_folds"] for arrays in folds])
+    inner_scores = np.concatenate([arrays["scores"][:, balancing_index] for arrays in folds])
     for fold in dataset.folds:
-        scores = base.merge_scores(
-            each.scores[balancing] for each in inner_scores if each.outer_fold == fold
-        )
+        scores = base.merge_scores(inner_scores[outer_folds == fold])
         # Published lists can split a visit's speaker over folds; only scored cases count.
         is_scored = (dataset.cases.fold != fold).to_numpy() & ~np.isnan(scores)
         thresholds[fold] = compute_thresholds(

@@ -1,9 +1,8 @@
-"""The findings, tables and figure of the regression of `targets`. It implements `Study`."""
+"""The findings, tables and figure of the regression of `targets`. It is a `Presentation`."""
 
-import json
 import math
+import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from avdd.core.constants import EXPERIMENT_COLUMNS
 from avdd.core.formatting import format_list, format_percent, format_scaled, get_display_name
-from avdd.core.io import read_csv, write_text
+from avdd.core.io import read_csv
 from avdd.experiment.evaluation.regression_metrics import LIMITS_OF_AGREEMENT_SD, REFERENCE_NAMES
 from avdd.experiment.reporting.display import Table, format_experiment, tabulate_rows
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies.base import select_main_rows
+from avdd.experiment.studies.base import Tables, group_by_experiment, select_main_rows
+from avdd.experiment.studies.runner import present_study
 
 TITLE = "Regression: predicting numeric targets"
 DESCRIPTION = (
@@ -27,9 +26,8 @@ DESCRIPTION = (
     "Leave-site-out estimates the error at a new site."
 )
 _EVALUATION_CAPTIONS = {"test": "Speaker folds", "leave_site_out": "Leave-site-out"}
-_GROUP_COLUMNS = [*EXPERIMENT_COLUMNS, "target"]
 
-MAX_PLOTTED_REGRESSIONS = 12
+_MAX_PLOTTED_REGRESSIONS = 12
 _LABEL_COLORS = {"healthy": style.BLUE, "pathological": style.ORANGE, "": style.GREY}
 _MAX_VECTOR_POINTS = 2000
 
@@ -38,31 +36,26 @@ def write_regression_section(
     metrics_path: str, predictions_path: str, figure_paths: Sequence[str], section_path: str
 ) -> None:
     """Write the figure and the report's JSON file, from the two regression tables."""
-    metrics, predictions = read_csv(metrics_path), pd.read_parquet(predictions_path)
-    test_rows = select_main_rows(predictions[predictions.evaluation == "test"])
-    regressions = [rows for _, rows in test_rows.groupby([*_GROUP_COLUMNS, "system"], sort=False)]
-    style.save_figure(plot_regressions(regressions[:MAX_PLOTTED_REGRESSIONS]), figure_paths)
+    predictions = pd.read_parquet(predictions_path)
+    tables = {"regression": read_csv(metrics_path), "regression_predictions": predictions}
     notes = []
-    if len(regressions) > MAX_PLOTTED_REGRESSIONS:
+    if (regression_count := len(_group_regressions(predictions))) > _MAX_PLOTTED_REGRESSIONS:
         notes.append(
-            f"The figure shows the first {MAX_PLOTTED_REGRESSIONS} of {len(regressions)} "
+            f"The figure shows the first {_MAX_PLOTTED_REGRESSIONS} of {regression_count} "
             "regressions, in the order of the config"
         )
-    section = {
-        "name": "regression",
-        "title": TITLE,
-        "description": DESCRIPTION,
-        "has_results": True,
-        "notes": notes,
-        "findings": list(format_findings(select_main_rows(metrics))),
-        "tables": [asdict(table) for table in build_display_tables(metrics)],
-    }
-    write_text(json.dumps(section, indent=1), section_path)
+    study: Any = sys.modules[__name__]
+    present_study("regression", study, tables, notes, figure_paths, section_path)
 
 
-def format_findings(metrics: pd.DataFrame) -> Iterator[str]:
-    """Yield a paragraph for each experiment and target in `metrics`, rows of regression.csv."""
-    for _, rows in metrics.groupby(_GROUP_COLUMNS, sort=False):
+def _group_regressions(predictions: pd.DataFrame) -> list[pd.DataFrame]:
+    test_rows = select_main_rows(predictions[predictions.evaluation == "test"])
+    return group_by_experiment(test_rows, "target", "system")
+
+
+def format_findings(tables: Tables) -> Iterator[str]:
+    """Yield a paragraph for each experiment and target."""
+    for rows in group_by_experiment(select_main_rows(tables["regression"]), "target"):
         by_key = {(row.system, row.evaluation): row for row in rows.itertuples()}
         test_rows = [row for row in by_key.values() if row.evaluation == "test"]
         sentences = []
@@ -82,9 +75,9 @@ def format_findings(metrics: pd.DataFrame) -> Iterator[str]:
         yield f"{subject}: {' '.join(sentences)} For comparison, the RMSE is {references}."
 
 
-def build_display_tables(metrics: pd.DataFrame) -> Iterator[Table]:
-    """Yield one table for each evaluation in `metrics`, rows of regression.csv."""
-    for evaluation, rows in metrics.groupby("evaluation", sort=False):
+def build_display_tables(tables: Tables) -> Iterator[Table]:
+    """Yield one table for each evaluation."""
+    for evaluation, rows in tables["regression"].groupby("evaluation", sort=False):
         yield tabulate_rows(
             f"{_EVALUATION_CAPTIONS[str(evaluation)]}: errors and agreement, with 95% CIs",
             rows,
@@ -104,12 +97,13 @@ def _format_metric(row: Any, name: str, scale: float | None = None) -> str:
     values = [getattr(row, name + suffix) for suffix in ("", "_low", "_high")]
     if math.isnan(values[0]):
         return "–"
-    value, low, high = (format_scaled(each, scale or row.rmse) for each in values)
+    value, low, high = (format_scaled(value, scale or row.rmse) for value in values)
     return f"{value} ({low} to {high})"
 
 
-def plot_regressions(regressions: Sequence[pd.DataFrame]) -> Figure:
-    """Draw one row of two panels for each of `regressions`, the test predictions of one system."""
+def plot_results(tables: Tables) -> Figure:
+    """Return a scatter plot and a Bland-Altman plot of each system's test predictions."""
+    regressions = _group_regressions(tables["regression_predictions"])[:_MAX_PLOTTED_REGRESSIONS]
     figure, panels = style.create_panels(2 * len(regressions), (4.4, 3.3))
     for rows, scatter, agreement in zip(regressions, panels[::2], panels[1::2], strict=True):
         name = get_display_name(rows.target.iloc[0])

@@ -14,7 +14,9 @@ from avdd.audio.base import AudioSignal, UnusableAudioError
 from avdd.core.concurrency import map_in_threads
 from avdd.core.constants import HEALTHY, LABELS, PATHOLOGICAL
 from avdd.core.formatting import format_list, format_percent, format_title
+from avdd.core.user_code import get_module_name
 from avdd.experiment.config.keys import ExperimentKey
+from avdd.experiment.config.registry import System
 from avdd.experiment.config.settings import RobustnessSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.inspection import load_row_recording
@@ -38,6 +40,7 @@ from avdd.inference.scoring import (
     select_tasks,
 )
 from avdd.models.model import Model
+from avdd.models.serialization import load_model
 
 TITLE = "Robustness: the same voices under other recording conditions"
 DESCRIPTION = (
@@ -120,7 +123,7 @@ def compute_credit(decisions: np.ndarray, is_pathological: np.ndarray) -> np.nda
     return np.where(decisions == NO_DECISION, 0.5, is_correct)
 
 
-def compute_tables(inputs: StudyInputs[RobustnessSettings]) -> Tables:
+def summarize(inputs: StudyInputs[RobustnessSettings]) -> Tables:
     """Return `robustness`, by condition, and `declines`, by group of unchanged recordings."""
     settings = inputs.settings
     condition_rows: list[Row] = []
@@ -129,7 +132,7 @@ def compute_tables(inputs: StudyInputs[RobustnessSettings]) -> Tables:
         if key.audio_type == "combined":
             inputs.notes.append(f"{key.dataset} combined is skipped: see its two audio types")
             continue
-        if not (models := _train_fold_models(key, inputs)).models:
+        if not (models := _load_fold_models(key, inputs)).models:
             continue
         dataset = inputs.loader.load_dataset(key)
         sample = _sample_speakers(dataset.cases, settings.robustness.max_speakers, settings.seed)
@@ -150,23 +153,29 @@ def compute_tables(inputs: StudyInputs[RobustnessSettings]) -> Tables:
     }
 
 
-def _train_fold_models(key: ExperimentKey, inputs: StudyInputs[RobustnessSettings]) -> FoldModels:
+def _load_fold_models(key: ExperimentKey, inputs: StudyInputs[RobustnessSettings]) -> FoldModels:
     settings = inputs.settings
     models: dict[int, dict[tuple[str, str], Model]] = {}
-    for system in inputs.select_systems(settings.systems):
+    for system in inputs.select_systems(base.Scope()):
         dataset = inputs.loader.load_training_dataset(key, system, settings)
-        if any(table.spec.options.is_imported for table in dataset.features[key.audio_type]):
+        options = [table.spec.options for table in dataset.features[key.audio_type]]
+        if any(option.is_imported for option in options):
             inputs.notes.append(f"{system} is skipped: its features come from a table")
             continue
-
-        def train(fold: int, dataset: Dataset = dataset, system: str = system) -> dict[str, Model]:
-            train_mask = dataset.rows.fold != fold
-            trained = train_system(dataset, train_mask, system, settings)
-            return export_models(dataset, train_mask, system, trained)
-
-        for fold, by_balancing in inputs.map_folds(dataset, train, "Training").items():
-            by_method = {(system, name): model for name, model in by_balancing.items()}
-            models.setdefault(fold, {}).update(by_method)
+        trust = [get_module_name(option.function.name) for option in options if option.function]
+        for fold in dataset.folds:
+            if isinstance(settings.get_system(system), System):
+                by_balancing = {
+                    name: load_model(inputs.model_paths[key, system, name, fold], trust)
+                    for name in settings.balancing
+                }
+            else:
+                # A stored estimator can name any module, so it is fitted again and not trusted.
+                train_mask = dataset.rows.fold != fold
+                trained = train_system(dataset, train_mask, system, settings)
+                by_balancing = export_models(dataset, train_mask, system, trained)
+            for name, model in by_balancing.items():
+                models.setdefault(fold, {})[system, name] = model
     return FoldModels(models, settings.encoder.model)
 
 

@@ -1,8 +1,6 @@
-"""Nested cross-validation of the SVM's kernel and C. The module implements `Study`."""
+"""Nested cross-validation of the SVM's kernel and C. The module implements `FoldStudy`."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +17,7 @@ from avdd.experiment.evaluation.metrics import compute_metrics
 from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies import base
-from avdd.experiment.studies.base import Row, StudyInputs, Tables
+from avdd.experiment.studies.base import FoldArrays, Row, Scope, StudyInputs, Tables
 from avdd.experiment.training.fit import balance_rows, create_gram_trainer
 from avdd.experiment.training.trainer import fit_svm
 
@@ -38,36 +36,33 @@ COSTS_BY_KERNEL = {
     "polynomial 3": (0.1, 1, 10),
 }
 CANDIDATES = [(kernel, cost) for kernel, costs in COSTS_BY_KERNEL.items() for cost in costs]
+SCOPE = Scope(systems=["paper"], includes_combined=False, includes_copies=False)
 _NESTED_LABEL = "nested choice"
 
 
-class FoldSweep(NamedTuple):
-    """One outer fold's results for every candidate."""
-
-    # Shape (len(CANDIDATES),), from the training rows alone.
-    inner_uars: np.ndarray
-    # Shape (len(CANDIDATES), len(dataset.rows)); NaN outside the fold.
-    test_scores: np.ndarray
-
-
-def compute_tables(inputs: StudyInputs[TrainingSettings]) -> Tables:
+def summarize(inputs: StudyInputs[TrainingSettings]) -> Tables:
     """Return `sweep`: one row per candidate, and one for the nested selection."""
     settings, rows = inputs.settings, []
-    for dataset in inputs.iter_datasets("paper", include_combined=False):
+    for system, dataset, folds in inputs.iter_fold_results(SCOPE):
         if len(dataset.rows) - dataset.rows.fold.value_counts().min() > limits.MAX_EXACT_FIT_ROWS:
             inputs.notes.append(
                 f"{dataset.name} {dataset.audio_type}: each fit takes a random sample of "
                 f"{limits.MAX_EXACT_FIT_ROWS:,} training rows"
             )
-        if folds := inputs.map_folds(dataset, partial(evaluate_fold, dataset, settings), "Sweep"):
-            keys = base.get_key_columns(dataset, system="paper", balancing=settings.balancing[0])
-            candidate_rows = _iter_candidate_rows(dataset, list(folds.values()), settings.seed)
-            rows += [keys | row for row in candidate_rows]
+        keys = base.get_key_columns(dataset, system=system, balancing=settings.balancing[0])
+        rows += [keys | row for row in _iter_candidate_rows(dataset, folds, settings.seed)]
     return {"sweep": base.create_table(rows)}
 
 
-def evaluate_fold(dataset: Dataset, settings: TrainingSettings, fold: int) -> FoldSweep:
-    """Cross-validate every candidate outside `fold`, and score the rows inside it."""
+def compute_fold(
+    dataset: Dataset, system: str, settings: TrainingSettings, fold: int
+) -> FoldArrays:
+    """Cross-validate every candidate outside `fold`, and score the rows inside it.
+
+    Returns:
+        `inner_uars`, shape (len(CANDIDATES),), from the training rows alone; and `test_scores`,
+        as `score_candidates` returns them.
+    """
     inner_folds = base.assign_inner_folds(dataset, fold, settings.seed)
     train_mask = inner_folds > 0
     inner_scores = base.merge_scores(
@@ -76,7 +71,8 @@ def evaluate_fold(dataset: Dataset, settings: TrainingSettings, fold: int) -> Fo
     )
     is_pathological = dataset.rows.is_pathological.to_numpy()[train_mask]
     uars = [compute_metrics(is_pathological, scores[train_mask])["uar"] for scores in inner_scores]
-    return FoldSweep(np.array(uars), score_candidates(dataset, train_mask, ~train_mask, settings))
+    test_scores = score_candidates(dataset, train_mask, ~train_mask, settings)
+    return {"inner_uars": np.array(uars), "test_scores": test_scores}
 
 
 def score_candidates(
@@ -117,12 +113,14 @@ def _compute_kernel(
     return products * gamma if name == "paper" else products
 
 
-def _iter_candidate_rows(dataset: Dataset, folds: Sequence[FoldSweep], seed: int) -> Iterator[Row]:
+def _iter_candidate_rows(dataset: Dataset, folds: Sequence[FoldArrays], seed: int) -> Iterator[Row]:
     bootstrap = SpeakerBootstrap(dataset.cases, seed)
     is_pathological = dataset.cases.is_pathological.to_numpy()
-    inner_uars = np.array([fold.inner_uars for fold in folds])
-    candidate_scores = base.merge_scores(fold.test_scores for fold in folds)
-    nested_scores = base.merge_scores(fold.test_scores[fold.inner_uars.argmax()] for fold in folds)
+    inner_uars = np.array([fold["inner_uars"] for fold in folds])
+    candidate_scores = base.merge_scores(fold["test_scores"] for fold in folds)
+    nested_scores = base.merge_scores(
+        fold["test_scores"][fold["inner_uars"].argmax()] for fold in folds
+    )
     uars = [
         bootstrap.compute_uar((scores > 0) == is_pathological)
         for scores in (*candidate_scores, nested_scores)

@@ -143,6 +143,18 @@ def score_cases(
     return {name: dataset.aggregate_scores(values) for name, values in scores.items()}
 
 
+def score_fold(
+    dataset: Dataset, train_mask: Mask, test_mask: Mask, system: str, settings: TrainingSettings
+) -> np.ndarray:
+    """Train `system` on the rows under `train_mask`, and score those under `test_mask`.
+
+    Returns:
+        Shape (len(settings.balancing), len(dataset.cases)); NaN outside `test_mask`.
+    """
+    trained = train_system(dataset, train_mask, system, settings)
+    return np.array(list(score_cases(dataset, test_mask, trained).values()))
+
+
 def select_trainer_class(row_count: int) -> type[GramTrainer | PrimalTrainer]:
     """Return the `Trainer` for `row_count` training rows."""
     return GramTrainer if row_count <= MAX_EXACT_FIT_ROWS else PrimalTrainer

@@ -48,7 +48,7 @@ _AGE_BANDS = {"under 30": 30, "30 to 44": 45, "45 to 59": 60, "60 and over": np.
 _MIN_DIAGNOSIS_SPEAKERS = 5
 
 
-def compute_tables(inputs: StudyInputs[AuditSettings]) -> Tables:
+def summarize(inputs: StudyInputs[AuditSettings]) -> Tables:
     """Return `audit`, `confounds`, `comparisons` and `subgroups`, from the test predictions."""
 
     def audit_experiment(key: ExperimentKey) -> tuple[ExperimentScores, list[Row], list[Row]]:

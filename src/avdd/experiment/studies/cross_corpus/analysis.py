@@ -33,9 +33,9 @@ __all__ = [
     "DESCRIPTION",
     "TITLE",
     "build_display_tables",
-    "compute_tables",
     "format_findings",
     "plot_results",
+    "summarize",
 ]
 
 TITLE = "Cross-corpus evaluation: generalisation to another corpus"
@@ -50,14 +50,14 @@ DESCRIPTION = (
 )
 
 
-def compute_tables(inputs: StudyInputs[CrossCorpusSettings]) -> Tables:
+def summarize(inputs: StudyInputs[CrossCorpusSettings]) -> Tables:
     """Return `cross_corpus`: one row per training set, test corpus, system and balancing."""
     groups: dict[tuple[str, str], list[ExperimentKey]] = {}
     for key in inputs.experiments:
         if key.audio_type != "combined":
             groups.setdefault((key.audio_type, key.gender), []).append(key)
     rows: list[Row] = []
-    for system in inputs.select_systems(inputs.settings.systems):
+    for system in inputs.select_systems(base.Scope()):
         for keys in groups.values():
             comparison = _CorpusComparison(inputs, system, keys)
             for source, target in permutations(keys, 2):

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from avdd.audio.duplicates import group_duplicates
+from avdd.core.concurrency import map_in_threads
+from avdd.core.errors import InsufficientDataError
 from avdd.experiment.config.settings import CrossCorpusSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.feature_store import FeatureTable, concatenate_tables
 from avdd.experiment.studies import base
 from avdd.experiment.studies.base import StudyInputs
 from avdd.experiment.training.detectors import train_final_models
-from avdd.experiment.training.fit import score_cases, train_system
+from avdd.experiment.training.fit import score_fold
 from avdd.models.model import Model
 
 # By balancing, one out-of-fold score per case. It is empty if there are too few speakers.
@@ -73,16 +75,21 @@ def cross_validate(
 ) -> CrossValidatedScores:
     """Return the out-of-fold scores of `system` on `dataset`."""
 
-    def score_fold(fold: int) -> dict[str, np.ndarray]:
+    def score_test_fold(fold: int) -> np.ndarray:
         test_mask = dataset.rows.fold == fold
-        trained = train_system(dataset, ~test_mask, system, inputs.settings)
-        return score_cases(dataset, test_mask, trained)
+        return score_fold(dataset, ~test_mask, test_mask, system, inputs.settings)
 
-    folds = inputs.map_folds(dataset, score_fold, "Within corpus").values()
-    return {
-        balancing: base.merge_scores(scores[balancing] for scores in folds)
-        for balancing in (inputs.settings.balancing if folds else [])
-    }
+    label = f"Within corpus {dataset.name}/{dataset.audio_type}"
+    try:
+        scores = base.merge_scores(
+            map_in_threads(score_test_fold, dataset.folds, inputs.threads, label)
+        )
+    except InsufficientDataError:
+        inputs.notes.append(
+            f"{dataset.name} {dataset.audio_type} has too few speakers for this study"
+        )
+        return {}
+    return dict(zip(inputs.settings.balancing, scores, strict=True))
 
 
 def train_source_models(
