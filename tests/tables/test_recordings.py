@@ -80,10 +80,12 @@ def test_a_schema_selects_and_adds_columns(tmp_path):
         extra_parsers={"text": str.upper},
         default_audio_type="session",
         has_unique_recordings=False,
+        keeps_other_columns=True,
     )
-    header = "path,speaker,label,visit,audio type,Pitch floor,text"
+    header = "path,speaker,Label,visit,audio type,Pitch floor,text"
     table = read_lines(tmp_path, header, "a,s,?,Pre,,75,x", "a,S,?,Post,a,80,y", schema=schema)
     assert (table.problems, table.unused_headings) == ([], ["label"])
+    assert table.rows[0].other_cells == {"Label": "?"}
     assert [(r.speaker, r.visit_name, r.audio_type, r.extra_values) for r in table.rows] == [
         ("S", "Pre", "session", {"pitch_floor": 75, "text": "X"}),
         ("S", "Post", "vowel_a", {"pitch_floor": 80, "text": "Y"}),

@@ -74,6 +74,7 @@ class TableSchema:
             is an error, and a table without the column has the type `recording`.
         has_unique_recordings: Whether rows that repeat a recording are merged and must agree,
             and all rows of an audio type need a start or an end if one has it.
+        keeps_other_columns: Whether to fill `RecordingRow.other_cells`.
     """
 
     fields: Collection[str] = tuple(HEADINGS)
@@ -83,6 +84,7 @@ class TableSchema:
     extra_headings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     default_audio_type: str = ""
     has_unique_recordings: bool = True
+    keeps_other_columns: bool = False
 
 
 @dataclass
@@ -123,7 +125,13 @@ def read_recordings_table(
     }
     required = list(dict.fromkeys(["path", "speaker", *schema.required, *options.columns]))
     try:
-        sheet = read_spreadsheet(FileSource(str(path)), headings, required, options.sheet)
+        sheet = read_spreadsheet(
+            FileSource(str(path)),
+            headings,
+            required,
+            options.sheet,
+            keep_other_columns=schema.keeps_other_columns,
+        )
     except MissingHeaderError as error:
         advice = options.format_advice("columns", "to your headings, such as {speaker: Patient}")
         raise AvddError(f"{error} Rename your columns{advice}.") from None
@@ -138,6 +146,9 @@ def read_recordings_table(
             row["recording"] = unicodedata.normalize("NFC", relative_path)
     text_rows = {f"{path}, row {row_number}": row for row_number, row in sheet.rows.items()}
     table = parse_rows(text_rows, str(path), schema, options)
+    other_cells = dict(zip(text_rows, sheet.other_cells.values(), strict=True))
+    for row in table.rows:
+        row.other_cells = other_cells[row.location]
     table.unused_headings, table.unused_sheets = sheet.unused_headings, sheet.unused_sheets
     return table
 

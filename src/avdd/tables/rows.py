@@ -26,6 +26,7 @@ class RecordingRow:
         start: In seconds. NaN is the start of the file.
         end: In seconds. NaN is the end of the file.
         extra_values: The parsed cells of the caller's additional columns that the table has.
+        other_cells: If the schema keeps them, the text of all other columns, by heading as typed.
     """
 
     location: str
@@ -45,6 +46,7 @@ class RecordingRow:
     start: float = math.nan
     end: float = math.nan
     extra_values: dict[str, Any] = field(default_factory=dict)
+    other_cells: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

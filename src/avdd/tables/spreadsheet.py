@@ -30,11 +30,15 @@ _SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/. ]*[!?]|#N/\w|#NV|#{3,}|Er
 
 
 class Sheet(NamedTuple):
-    """A table: each filled row by its number in the file, as stripped text by field."""
+    """A table: each filled row by its number in the file, as stripped text by field.
+
+    `other_cells` has, if requested, each row's cells in the unused columns, by heading as typed.
+    """
 
     rows: dict[int, dict[str, str]]
     unused_headings: list[str]
     unused_sheets: list[str]
+    other_cells: dict[int, dict[str, str]]
 
 
 class MissingHeaderError(AvddError):
@@ -63,6 +67,7 @@ def read_spreadsheet(
     sheet: str | None = None,
     *,
     allow_error_values: bool = False,
+    keep_other_columns: bool = False,
 ) -> Sheet:
     """Return the table in `source`, which starts at the first row with the required headings.
 
@@ -72,6 +77,7 @@ def read_spreadsheet(
         required: The fields that the header must have.
         sheet: The sheet of a workbook. By default, the one visible sheet that has the table.
         allow_error_values: Whether a cell such as #REF! is read as text.
+        keep_other_columns: Whether to return the cells of the columns that are no field.
 
     Raises:
         AvddError: If the table is missing, malformed or too large, or a field has an error value.
@@ -85,13 +91,13 @@ def read_spreadsheet(
             table, unused_sheets = _read_workbook_table(content, source, search, sheet)
         else:
             table, unused_sheets = _read_text_table(content, source, search), []
-        rows, unused_headings = _select_fields(source, table, headings)
+        result = _select_fields(source, table, headings, keep_other_columns)
     except (OSError, csv.Error) as error:
         cause = getattr(error, "strerror", None) or error
         raise AvddError(f"{source} cannot be read as a table: {cause}.") from None
     if not allow_error_values:
-        _check_error_values(source, rows)
-    return Sheet(rows, unused_headings, unused_sheets)
+        _check_error_values(source, result.rows)
+    return result._replace(unused_sheets=unused_sheets)
 
 
 class _HeaderSearch:
@@ -198,11 +204,25 @@ def _is_similar_header(row: Sequence[Any], header: Sequence[Any], search: _Heade
 
 
 def _select_fields(
-    source: FileSource, table: _NumberedRows, headings: Headings
-) -> tuple[dict[int, dict[str, str]], list[str]]:
-    header = [normalize_text(_format_cell(cell)) for cell in next(table)[1]]
+    source: FileSource, table: _NumberedRows, headings: Headings, keep_other_columns: bool
+) -> Sheet:
+    def get_texts(cells: Sequence[Any], indices: Mapping[str, int]) -> dict[str, str]:
+        return {
+            name: _format_cell(cells[index]) if index < len(cells) else ""
+            for name, index in indices.items()
+        }
+
+    typed_header = [_format_cell(cell) for cell in next(table)[1]]
+    header = [normalize_text(heading) for heading in typed_header]
     column_indices = _find_columns(source, header, headings)
-    rows = {}
+    used_indices = set(column_indices.values())
+    unused_indices = [i for i, name in enumerate(header) if name and i not in used_indices]
+    other_indices: dict[str, int] = {}
+    for index in unused_indices if keep_other_columns else []:
+        # As pandas does, a repeated heading gets a suffix, so that no column is lost.
+        heading = typed_header[index]
+        other_indices[f"{heading}.{index + 1}" if heading in other_indices else heading] = index
+    rows, other_cells = {}, {}
     for row_number, cells in table:
         if cells.count("") == len(cells):
             continue
@@ -211,20 +231,16 @@ def _select_fields(
                 f"{source}, row {row_number}: more cells than the header has. "
                 "Put quotes around text that contains the separator."
             )
-        row = {
-            name: _format_cell(cells[index]) if index < len(cells) else ""
-            for name, index in column_indices.items()
-        }
+        row = get_texts(cells, column_indices)
         repeats_header = all(
             normalize_text(row[name]) == header[index] for name, index in column_indices.items()
         )
         if not any(row.values()) or repeats_header:
             continue
-        rows[row_number] = row
+        rows[row_number], other_cells[row_number] = row, get_texts(cells, other_indices)
         if len(rows) > limits.MAX_TABLE_ROWS:
             raise AvddError(f"{source} is over the limit of {limits.MAX_TABLE_ROWS:,} rows.")
-    used_indices = set(column_indices.values())
-    return rows, [name for index, name in enumerate(header) if name and index not in used_indices]
+    return Sheet(rows, [header[index] for index in unused_indices], [], other_cells)
 
 
 def _find_columns(source: FileSource, header: list[str], headings: Headings) -> dict[str, int]:
