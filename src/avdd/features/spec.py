@@ -1,5 +1,6 @@
 """The description of a feature set that models and feature files store."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +18,37 @@ class UserFunction:
     # The `CodeDigest.source` that its module must have.
     source_digest: str | None = None
     columns: tuple[str, ...] = ()
+    # Its keyword arguments, as a JSON object.
+    parameters: str = "{}"
+    # The files and directories that it reads. Only relative paths are stored.
+    files: tuple[str, ...] = ()
+    # The digest that each of `files` must have.
+    file_digests: tuple[str, ...] = ()
     # It changes no value, so it is not stored or hashed.
     is_thread_safe: bool = field(default=False, repr=False, compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the stored form, in which an absolute path of `files` is an empty string."""
+        stored = {"name": self.name, "source": self.source_digest, "columns": list(self.columns)}
+        paths = ["" if Path(path).is_absolute() else path for path in self.files]
+        optional = {
+            "parameters": json.loads(self.parameters),
+            "files": paths,
+            "file_digests": list(self.file_digests),
+        }
+        return stored | {key: value for key, value in optional.items() if value}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Return the function that `to_json` stored as `stored`."""
+        return cls(
+            stored["name"],
+            stored["source"],
+            tuple(stored["columns"]),
+            json.dumps(stored.get("parameters", {})),
+            tuple(stored.get("files", ())),
+            tuple(stored.get("file_digests", ())),
+        )
 
 
 @dataclass(frozen=True)
@@ -62,12 +92,7 @@ class FeatureSetSpec:
             "layers": self.options.layers and list(self.options.layers),
             "precision": None if self.options.precision == "float32" else self.options.precision,
             "preprocessing": preprocessing and preprocessing.to_json(),
-            "function": function
-            and {
-                "name": function.name,
-                "source": function.source_digest,
-                "columns": list(function.columns),
-            },
+            "function": function and function.to_json(),
             "imported": self.options.is_imported or None,
         }
         return {
@@ -88,8 +113,7 @@ class FeatureSetSpec:
             layers=tuple(stored["options"].get("layers", ())) or None,
             precision=stored["options"].get("precision", "float32"),
             preprocessing=preprocessing and Preprocessing.from_json(preprocessing),
-            function=function
-            and UserFunction(function["name"], function["source"], tuple(function["columns"])),
+            function=function and UserFunction.from_json(function),
             is_imported=stored["options"].get("imported", False),
         )
         return cls(stored["name"], options, stored["width"])

@@ -1,8 +1,11 @@
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,19 +14,22 @@ from hypothesis import strategies as st
 from support import inspect_files, synthesize_voice, write_audio
 
 from avdd import AvddError
+from avdd.audio.preprocessing import STANDARD_PREPROCESSING
 from avdd.core import concurrency
 from avdd.experiment.config.keys import TaskKey
-from avdd.experiment.datasets.cache_eviction import evict_deleted_recordings
+from avdd.experiment.config.settings import AugmentationSettings
 from avdd.experiment.datasets.extraction import Extraction, extract_features
 from avdd.experiment.datasets.feature_cache import (
     add_cached_rows,
+    evict_deleted_recordings,
     open_cache,
     read_cached_rows,
+    record_inspected_files,
     remove_cached_rows,
 )
+from avdd.experiment.datasets.inspection import load_row_recording
 from avdd.features import base
 from avdd.features.base import extract_feature_vector
-from avdd.features.registry import GIL_BOUND_FEATURE_SETS
 from avdd.features.spec import ExtractorOptions
 
 CACHE = Path("results/cache")
@@ -35,25 +41,27 @@ def paths(working_directory):
     return [write_audio(working_directory / f"{n}.wav", synthesize_voice(n)) for n in range(5)]
 
 
-def run_stages(paths):
+def run_stages(paths, task=EXTRACTION.task, **options):
     inspected = inspect_files(*paths).reset_index()
-    evict_deleted_recordings(inspected, EXTRACTION.task, CACHE)
-    return extract_features(EXTRACTION, inspected, 1)
+    record_inspected_files(inspected, task, CACHE)
+    evict_deleted_recordings(CACHE)
+    return extract_features(EXTRACTION, inspected, 1, **options)
 
 
 def count_cached_rows(section):
     return sum(len(np.load(path)["keys"]) for path in CACHE.glob(f"*/{section}/*/*.npz"))
 
 
-@pytest.mark.parametrize("feature_set", GIL_BOUND_FEATURE_SETS)
-def test_worker_processes_give_the_rows_and_errors_of_threads(paths, monkeypatch, feature_set):
-    if feature_set == "clinical":
-        pytest.importorskip("parselmouth")
-    inspected = inspect_files(*paths).reset_index()
+def test_worker_processes_give_the_rows_and_errors_of_threads(paths, monkeypatch):
+    inspected = inspect_files(*paths[:2]).reset_index()
+    names = ["egemaps", "validation", *["clinical"] * bool(find_spec("parselmouth"))]
 
     def extract(cache_name):
-        extraction = replace(EXTRACTION, feature_set=feature_set, cache_directory=Path(cache_name))
-        return extract_features(extraction, inspected, 2).values
+        companions = [(name, EXTRACTION.options) for name in names]
+        extraction = replace(EXTRACTION, cache_directory=Path(cache_name))
+        extract_features(replace(extraction, companions=companions), inspected, 2)
+        tables = [extract_features(replace(extraction, feature_set=n), inspected, 2) for n in names]
+        return np.hstack([table.values for table in tables])
 
     expected = extract("threads")
     monkeypatch.setattr(concurrency, "_MIN_PROCESS_POOL_ITEMS", 1)
@@ -113,9 +121,49 @@ def test_a_renamed_file_stays_cached(paths, capsys):
 
 def test_an_unmounted_drive_evicts_nothing(paths):
     run_stages(paths)
-    paths[0].unlink()
+    for path in paths[1:]:
+        path.unlink()
     run_stages(paths)
     assert count_cached_rows("features") == 5
+
+
+def test_a_withdrawn_recording_is_evicted_although_another_file_is_missing(paths):
+    run_stages(paths)
+    paths[0].unlink()
+    run_stages([*paths[1:], Path("absent.wav")])
+    assert count_cached_rows("features") == count_cached_rows("inspection") == 4
+
+
+def test_a_withdrawn_recording_is_evicted_although_its_audio_type_is_not_run(paths):
+    run_stages(paths[:1], TaskKey("x", "phrase"))
+    run_stages(paths[1:])
+    paths[0].unlink()
+    evict_deleted_recordings(CACHE)
+    assert count_cached_rows("features") == count_cached_rows("inspection") == 4
+
+
+def test_discarded_rows_are_computed_once_more(paths, capsys):
+    run_stages(paths)
+    for chunk in CACHE.rglob("*.npz"):
+        os.utime(chunk, (1, 1))
+    for selection, expected in ((paths[:2], 2), (paths, 3), (paths, 0)):
+        run_stages(selection, discard_before=2)
+        assert f"extracted {expected} " in capsys.readouterr().err.splitlines()[-1]
+    assert count_cached_rows("features") == 5
+
+
+@pytest.mark.parametrize("augmentation", [None, AugmentationSettings(copies=1)])
+def test_companions_are_cached_from_one_decoding(paths, monkeypatch, augmentation):
+    inspected = inspect_files(*paths[:2]).reset_index()
+    options = ExtractorOptions(preprocessing=STANDARD_PREPROCESSING)
+    first = replace(EXTRACTION, options=options, augmentation=augmentation)
+    second = replace(first, feature_set="validation")
+    expected = extract_features(replace(second, cache_directory=Path("other")), inspected, 1)
+    loader = Mock(wraps=load_row_recording)
+    monkeypatch.setattr("avdd.experiment.datasets.extraction.load_row_recording", loader)
+    extract_features(replace(first, companions=[("validation", options)]), inspected, 1)
+    assert np.array_equal(extract_features(second, inspected, 1).values, expected.values)
+    assert loader.call_count == 2
 
 
 @given(st.sets(st.integers(0, 7)))

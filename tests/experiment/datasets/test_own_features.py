@@ -14,11 +14,12 @@ from support import inspect_files, synthesize_voice, write_audio, write_user_mod
 from avdd.core.errors import AvddError
 from avdd.core.user_code import hash_user_code
 from avdd.experiment.config.keys import TaskKey
+from avdd.experiment.config.settings import FeatureSetDefinition
 from avdd.experiment.datasets.extraction import Extraction, extract_features
 from avdd.experiment.datasets.feature_store import read_features, write_features
 from avdd.experiment.datasets.user_tables import import_feature_table
 from avdd.features.base import load_extractor
-from avdd.features.spec import ExtractorOptions, UserFunction
+from avdd.features.spec import ExtractorOptions
 
 SOURCE = """
     call_count = 0
@@ -39,8 +40,9 @@ def inspected(working_directory):
     return inspect_files(*paths).reset_index()
 
 
-def extract_with(module, inspected):
-    options = ExtractorOptions(function=UserFunction(f"{module}:extract"))
+def extract_with(module, inspected, **settings):
+    definition = FeatureSetDefinition(function=f"{module}:extract", **settings)
+    options = ExtractorOptions(function=definition.get_function())
     extraction = Extraction(TaskKey("clinic", "vowel_a"), "mine", options, Path("cache"))
     return extract_features(extraction, inspected, 2)
 
@@ -61,6 +63,32 @@ def test_function_is_cached_until_its_module_changes(working_directory, inspecte
     np.testing.assert_allclose(extract_with(module, inspected).values[:, 0], [1.2, 1.4, 1.6])
     with pytest.raises(AvddError, match=f"{module}.* has changed since"):
         load_extractor("mine", features.spec.options)
+
+
+def test_parameters_and_files_are_passed_tracked_and_stored(working_directory, inspected):
+    module = write_user_module(
+        working_directory,
+        """
+        from pathlib import Path
+
+        def extract(signal, sample_rate, gain):
+            return {"value": gain * float(Path("weight.txt").read_text())}
+        """,
+    )
+    results = []
+    for gain, weight in ((2, "1"), (3, "1"), (3, "5")):
+        Path("weight.txt").write_text(weight)
+        files = ["weight.txt", working_directory / "6.wav"]
+        features = extract_with(module, inspected, parameters={"gain": gain}, files=files)
+        results.append(features.values[0, 0])
+    assert results == [2, 3, 15]
+    write_features(features, "mine.parquet")
+    stored = read_features("mine.parquet").spec
+    assert working_directory.name not in str(stored.to_json())
+    assert load_extractor("mine", stored.options)(np.zeros(1)) == [15]
+    Path("weight.txt").write_text("6")
+    with pytest.raises(AvddError, match=r"weight\.txt, which .* has changed since"):
+        load_extractor("mine", stored.options)
 
 
 @pytest.mark.parametrize(

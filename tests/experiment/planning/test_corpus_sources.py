@@ -18,7 +18,7 @@ from avdd.experiment.corpora.manifest import build_recordings_table
 from avdd.experiment.corpora.selection import get_selection_mask
 from avdd.experiment.datasets.cohort import build_cohort
 from avdd.experiment.datasets.extraction import Extraction, extract_features
-from avdd.experiment.datasets.pooling import inspect_dataset
+from avdd.experiment.datasets.inspection import inspect_dataset
 from avdd.features.spec import ExtractorOptions
 
 CLINIC = {"kind": "table", "path": "clinic.csv"}

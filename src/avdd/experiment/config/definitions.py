@@ -19,6 +19,8 @@ def find_definition_problems(
             yield f"config: feature_sets.{name}: a built-in feature set has that name."
         if (feature_set.function is None) == (feature_set.table is None):
             yield f"config: feature_sets.{name} needs either `function` or `table`."
+        elif feature_set.table and (feature_set.parameters or feature_set.files):
+            yield f"config: feature_sets.{name}: `parameters` and `files` need a `function`."
     for name, system in systems.items():
         problems = _find_system_problems(system, [*FEATURE_SETS, *feature_sets])
         yield from (f"config: system_definitions.{name}: {problem}" for problem in problems)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from avdd.experiment.config.loading import Config
 
 _PUBLIC_CORPUS_KEYS = {"kind", "channel", "speakers", "seed", "members", "selection"}
+_PATH_KEYS = {"feature_sets": ("table", "files"), "system_definitions": ("predictions",)}
 
 
 @cache
@@ -28,10 +29,10 @@ def format_redacted_config(config: Config) -> str:
         mode="json", exclude={"published_lists", "shard_size", "cache_directory"}
     )
     content["encoder"]["model"] = get_public_model_name(config.encoder.model)
-    for section, key in (("feature_sets", "table"), ("system_definitions", "predictions")):
+    for section, keys in _PATH_KEYS.items():
         content[section] = {
             name: entry.model_dump(mode="json", exclude_defaults=True)
-            | ({key: "(a file)"} if getattr(entry, key) else {})
+            | {key: "(a file)" for key in keys if getattr(entry, key)}
             for name, entry in getattr(config, section).items()
         }
     content["corpora"] = {

@@ -3,15 +3,17 @@
 config.yaml documents the keys. `loading.Config` is the union of the stage models.
 """
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from avdd.core.constants import DEFAULT_ENCODER_LAYERS
 from avdd.experiment.config.registry import SYSTEMS, System
+from avdd.features.spec import UserFunction
 
 _KEYWORDS = {"None": None, "null": None, "True": True, "true": True, "False": False, "false": False}
 
@@ -132,7 +134,21 @@ class FeatureSetDefinition(Settings):
     function: ImportName | None = None
     # Whether several threads may call `function` concurrently.
     thread_safe: bool = False
+    # The keyword arguments of `function`, and the files and directories that it reads.
+    parameters: Mapping[str, Annotated[JsonValue, BeforeValidator(_parse_literals)]] = {}
+    files: Annotated[tuple[UserPath, ...], BeforeValidator(_wrap_scalar)] = ()
     table: UserPath | None = None
+
+    def get_function(self) -> UserFunction | None:
+        """Return `function` with its parameters and files; None for a table."""
+        if self.function is None:
+            return None
+        return UserFunction(
+            self.function,
+            parameters=json.dumps(dict(self.parameters), sort_keys=True),
+            files=tuple(map(str, self.files)),
+            is_thread_safe=self.thread_safe,
+        )
 
 
 class SystemDefinition(Settings):

@@ -8,12 +8,12 @@ import pandas as pd
 from avdd.audio.duplicates import group_duplicates
 from avdd.core.constants import GENDERS, LABELS
 from avdd.core.errors import AvddError
+from avdd.experiment.datasets.inspection import UNSELECTED_REASON
 from avdd.experiment.datasets.partitions import get_speaker_folds
 from avdd.experiment.datasets.published import read_published_lists
 
 FOLD_COLUMNS = [f"fold_{gender}" for gender in GENDERS]
 UNLISTED_REASON = "not in the published lists"
-UNSELECTED_REASON = "not selected"
 
 
 def build_cohort(

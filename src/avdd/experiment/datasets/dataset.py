@@ -63,9 +63,9 @@ class Dataset:
     def preprocessing(self) -> str:
         """The `preprocessing` setting of the features; empty if avdd extracted none of them."""
         options = [table.spec.options for tables in self.features.values() for table in tables]
-        if all(each.is_imported for each in options):
+        if all(option.is_imported for option in options):
             return ""
-        return "standard" if any(each.preprocessing for each in options) else "none"
+        return "standard" if any(option.preprocessing for option in options) else "none"
 
     @property
     def key_columns(self) -> dict[str, str]:
@@ -143,9 +143,28 @@ def select_rows(
     # Published lists may put a speaker's phrases in other folds than the vowel, which comes first.
     fold = rows.groupby("speaker").fold.transform("first")
     is_complete = rows.groupby("visit").audio_type.transform("nunique") == len(cohorts)
-    take_counts = rows.groupby(["visit", "audio_type"]).visit.transform("size")
+    repetition_counts = rows.groupby(["visit", "audio_type"]).visit.transform("size")
     return rows.assign(
         fold=fold,
         case=pd.factorize(rows.visit.where(is_complete))[0],
-        case_weight=rows.audio_type.map(COMBINED_WEIGHTS) / take_counts,
+        case_weight=rows.audio_type.map(COMBINED_WEIGHTS) / repetition_counts,
     )
+
+
+def create_copy_rows(rows: pd.DataFrame, copy_count: int) -> pd.DataFrame:
+    """Return `copy_count` rows for each of `rows`, ordered by copy and then as `rows`.
+
+    A copy has its own `recording`, and a `copy_index` counted from 1. All other columns are its
+    original's, so it has the same speaker and fold.
+    """
+    copies = [
+        rows.assign(recording=rows.recording + f"#copy{index}", copy_index=index)
+        for index in range(1, copy_count + 1)
+    ]
+    return pd.concat(copies, ignore_index=True)
+
+
+def append_copy_rows(rows: pd.DataFrame, copy_count: int) -> pd.DataFrame:
+    """Return `rows`, from `select_rows`, followed by their copies, which belong to no case."""
+    copies = create_copy_rows(rows, copy_count).assign(case=-1)
+    return pd.concat([rows, copies], ignore_index=True)

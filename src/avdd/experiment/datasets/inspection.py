@@ -1,7 +1,8 @@
-"""Decoding every recording of a task once, to measure it and to check that it is usable."""
+"""Measuring every recording of a task, checking that it is usable, and setting the bandwidth."""
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from avdd.audio.artifacts import ARTIFACT_COLUMNS, measure_artifacts
-from avdd.audio.bandwidth import select_corpus_band_rate
+from avdd.audio.bandwidth import select_corpus_band_rate, select_shared_band_rate
 from avdd.audio.base import DeclineReason, TimeRange, UnusableAudioError
 from avdd.audio.duplicates import compute_spectral_hash
 from avdd.audio.quality import compute_loudness
@@ -19,10 +20,18 @@ from avdd.core.errors import AvddError
 from avdd.core.fingerprint import hash_implementation, hash_values
 from avdd.core.sources import FileSource
 from avdd.experiment.config.keys import TaskKey
-from avdd.experiment.datasets.feature_cache import add_cached_rows, open_cache, read_cached_rows
+from avdd.experiment.datasets.feature_cache import (
+    add_cached_rows,
+    discard_cached_rows,
+    get_source_identifier,
+    open_cache,
+    read_cached_rows,
+)
 
+MEMBERSHIP_COLUMNS = ["pool_member", "is_selected"]
+UNSELECTED_REASON = "not selected"
 _MIN_PROCESS_POOL_ROWS = 1500  # the checks hold the GIL, but take only 2 ms per recording
-# `digest` hashes the decoded samples, so it is the same for a WAV and a FLAC of one take.
+# `digest` hashes the decoded samples, so it is the same for a WAV and a FLAC of one recording.
 _EMPTY_MEASURES = {
     "digest": "",
     "spectral_hash": "",
@@ -35,8 +44,34 @@ _EMPTY_MEASURES = {
 }
 
 
+def inspect_dataset(
+    listing: pd.DataFrame,
+    task: TaskKey,
+    cache_directory: Path,
+    thread_count: int,
+    discard_before: float = 0.0,
+) -> pd.DataFrame:
+    """Return the table of `inspect_audio` for a `listing` that also has `MEMBERSHIP_COLUMNS`.
+
+    Each corpus is inspected whole, so its bandwidth and exclusions do not depend on the selection
+    or on the other members. Unselected recordings then get the reason `UNSELECTED_REASON`.
+    """
+    tables = []
+    for member, rows in listing.groupby("pool_member", sort=False):
+        audio = rows.drop(columns=MEMBERSHIP_COLUMNS)
+        inspected = inspect_audio(audio, task, cache_directory, thread_count, discard_before)
+        inspected.loc[~rows.is_selected.to_numpy(), "reason"] = UNSELECTED_REASON
+        tables.append(inspected.assign(pool_member=member))
+    band_rate = combine_band_rates(table.band_rate.iloc[0] for table in tables)
+    return pd.concat(tables, ignore_index=True).assign(band_rate=band_rate)
+
+
 def inspect_audio(
-    listing: pd.DataFrame, task: TaskKey, cache_directory: Path, thread_count: int
+    listing: pd.DataFrame,
+    task: TaskKey,
+    cache_directory: Path,
+    thread_count: int,
+    discard_before: float = 0.0,
 ) -> pd.DataFrame:
     """Return `listing` with each recording's measures, `band_rate`, and any `reason` to exclude it.
 
@@ -45,12 +80,15 @@ def inspect_audio(
         task: Names the progress bar.
         cache_directory: Holds the measures of unchanged files.
         thread_count: The number of files to decode concurrently.
+        discard_before: Measures that were cached before this POSIX time are computed again.
     """
-    directory = open_cache(cache_directory) / "inspection" / hash_implementation(__name__)
+    root = open_cache(cache_directory)
+    directory = root / "inspection" / hash_implementation(__name__)
     rows = list(listing.itertuples(index=False))
     keys = [f"{get_source_identifier(row)}/{hash_values(*row[2:])}" for row in rows]
+    discard_cached_rows(root, directory, set(keys), discard_before)
     stored_rows = read_cached_rows(directory, set(keys))
-    cached = {key: json.loads(text) for key, text in stored_rows.items()}
+    cached = {key: json.loads(text.item()) for key, text in stored_rows.items()}
     missing = {key: row for key, row in zip(keys, rows, strict=True) if key not in cached}
     label = f"Checking {task.dataset}/{task.audio_type}"
     map_rows = map_in_processes if len(missing) >= _MIN_PROCESS_POOL_ROWS else map_in_threads
@@ -65,9 +103,16 @@ def inspect_audio(
     return _assign_band_rate(pd.concat([listing.reset_index(drop=True), measures], axis=1))
 
 
-def get_source_identifier(row: Any) -> str:
-    """Return a hash of the location and the signature of the file that `row` of a listing names."""
-    return hash_values(str(Path(row.path).absolute()), row.member, row.signature)
+def check_channel_settings(inspected: pd.DataFrame, dataset: str) -> None:
+    """Apply `check_channel_setting` to each corpus in `inspected`, from `inspect_dataset`."""
+    for member, rows in inspected.groupby("pool_member", sort=False):
+        check_channel_setting(rows, str(member) or dataset)
+
+
+def combine_band_rates(band_rates: Iterable[int]) -> int:
+    """Return the `band_rate` at which corpora with these `band_rates` can be compared."""
+    rates = {int(rate) for rate in band_rates}
+    return select_shared_band_rate(list(rates)) if len(rates) > 1 else rates.pop()
 
 
 def check_channel_setting(inspected: pd.DataFrame, dataset: str) -> None:

@@ -7,8 +7,7 @@ import pandas as pd
 
 from avdd.experiment.config.keys import ExperimentKey, TaskKey, get_tasks
 from avdd.experiment.config.settings import TrainingSettings
-from avdd.experiment.datasets.augmentation import append_copy_rows
-from avdd.experiment.datasets.dataset import Dataset, select_rows
+from avdd.experiment.datasets.dataset import Dataset, append_copy_rows, select_rows
 from avdd.experiment.datasets.feature_store import FeatureTable, concatenate_tables, read_features
 from avdd.features.registry import VALIDATION_FEATURE_SET
 

@@ -19,7 +19,8 @@ from avdd.experiment.planning.own_methods import get_code_digest, get_estimator_
 from avdd.experiment.planning.plan import Plan
 from avdd.features.base import hash_front_end
 from avdd.features.registry import FEATURE_SETS, VALIDATION_FEATURE_SET
-from avdd.features.spec import ExtractorOptions, UserFunction
+from avdd.features.spec import ExtractorOptions
+from avdd.features.user_function import hash_function_inputs
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,7 @@ class JobInputs:
         """Return the configured options of `feature_set`."""
         options = dict(self.config.get_encoder(feature_set) or {})
         if (definition := self.config.feature_sets.get(feature_set)) and definition.function:
-            options["function"] = UserFunction(
-                definition.function, is_thread_safe=definition.thread_safe
-            )
+            options["function"] = definition.get_function()
         preprocessing = PREPROCESSING_BY_NAME[self.config.preprocessing]
         return ExtractorOptions(**options, preprocessing=preprocessing)
 
@@ -95,7 +94,11 @@ class JobInputs:
         """Return the code, libraries and local weights that `feature_set` depends on."""
         options = self.get_extractor_options(feature_set)
         if options.function:
-            return [hash_front_end(feature_set), get_code_digest(options.function.name)]
+            return [
+                hash_front_end(feature_set),
+                get_code_digest(options.function.name),
+                hash_function_inputs(options.function),
+            ]
         model = options.model
         is_local = model and Path(model).expanduser().is_dir()
         files = walk_files(Path(str(model)).expanduser()) if is_local else []

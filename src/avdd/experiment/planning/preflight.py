@@ -15,7 +15,7 @@ from avdd.experiment.config.keys import TaskKey, get_tasks
 from avdd.experiment.config.loading import Config
 from avdd.experiment.datasets.cohort import build_cohort, check_exclusions
 from avdd.experiment.datasets.dataset import Dataset, select_rows
-from avdd.experiment.datasets.pooling import check_channel_settings, inspect_dataset
+from avdd.experiment.datasets.inspection import check_channel_settings, inspect_dataset
 from avdd.experiment.evaluation.aggregation import format_exclusion_counts, get_excluded_recordings
 from avdd.experiment.evaluation.confounds import iter_predictors, score_predictor
 from avdd.experiment.evaluation.metrics import compute_fold_weights, compute_metrics

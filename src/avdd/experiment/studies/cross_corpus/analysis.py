@@ -9,7 +9,7 @@ from avdd.core.constants import SYNTHETIC_CAVEAT
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.settings import CrossCorpusSettings
 from avdd.experiment.datasets.dataset import Dataset
-from avdd.experiment.datasets.pooling import combine_band_rates
+from avdd.experiment.datasets.inspection import combine_band_rates
 from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.studies.cross_corpus.presentation import (
