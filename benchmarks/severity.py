@@ -24,12 +24,13 @@ from avdd.audio.augmentation.channel_simulation import apply_impulse_response
 from avdd.audio.augmentation.codecs import apply_codec
 from avdd.audio.base import AudioSignal, UnusableAudioError
 from avdd.audio.decode import load_audio
+from avdd.audio.recording import Recording
 from avdd.core.concurrency import get_core_count, limit_blas_threads, map_in_threads
 from avdd.core.sources import FileSource
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
 from avdd.experiment.studies.recording_conditions import CONDITIONS, Condition
-from avdd.inference.regression import RegressionPredictor, load_severity_predictor
+from avdd.inference.predictor import RegressionPredictor, load_severity_predictor
 
 # Every fifth SVD phrase and every second Coswara speaker informed the design, so none is scored.
 _SVD_DEVELOPMENT_PERIOD, _COSWARA_DEVELOPMENT_PERIOD = 5, 2
@@ -51,7 +52,7 @@ def predict_severities(
 
     def predict_path(path: Path) -> tuple[float, str]:
         try:
-            estimates = predictor.predict_recording(transform(load_signal(path)))
+            estimates = predictor.estimate(Recording(transform(load_signal(path))))
         except UnusableAudioError as error:
             return math.nan, error.reason
         return estimates["cape_v_severity"].value, ""

@@ -17,16 +17,16 @@ import yaml
 import avdd
 from avdd.audio.augmentation.channel_simulation import add_noise, apply_impulse_response
 from avdd.audio.augmentation.codecs import apply_codec
-from avdd.audio.base import AudioSignal, UnusableAudioError
+from avdd.audio.recording import Recording
 from avdd.experiment.config.loading import get_workflow_root
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
 from avdd.experiment.datasets.dataset import select_rows
 from avdd.experiment.datasets.inspection import load_row_recording
 from avdd.experiment.studies.recording_conditions import Condition
-from avdd.inference.prediction import FileFeatures, extract_features
-from avdd.inference.scoring import Prediction, decline, predict_visit
-from avdd.models.model import Model
+from avdd.inference.prediction import FileFeatures, extract_files
+from avdd.inference.predictor import DetectionPredictor, Prediction, classify_features
+from avdd.models.model import Detector
 
 AUDIO_TYPES = ("vowel_a", "phrase")
 _SAMPLE_RATE = 16_000
@@ -69,7 +69,7 @@ class Workspace:
         pattern = f"results/models/{dataset}/{audio_type}/both/{system}/*/{stem}.model"
         return next((self.directory / dataset).glob(pattern))
 
-    def load_fold_models(self, audio_type: str, system: str) -> dict[int, Model]:
+    def load_fold_models(self, audio_type: str, system: str) -> dict[int, Detector]:
         """Return SVD's models of `system` by fold."""
         paths = {k: self.get_model_path("svd", audio_type, system, f"fold{k}") for k in range(1, 6)}
         return {fold: avdd.load_model(path) for fold, path in paths.items()}
@@ -92,32 +92,26 @@ class Workspace:
         )
 
     def extract_rows(
-        self, name: str, model: Model, rows: pd.DataFrame, condition: Condition | None = None
+        self, name: str, model: Detector, rows: pd.DataFrame, condition: Condition | None = None
     ) -> list[FileFeatures]:
         """Return what `predict` extracts from `rows` under `condition`, stored under `name`."""
 
-        def load_signal(row: Any) -> AudioSignal:
-            return (
-                condition.apply(load_row_recording(row).signal)
-                if condition
-                else load_row_recording(row).signal
-            )
+        def load_signal(row: Any) -> Recording:
+            recording = load_row_recording(row)
+            return Recording(condition.apply(recording.signal)) if condition else recording
 
         return self.extract_signals(
             name, model, [partial(load_signal, r) for r in rows.itertuples()]
         )
 
     def extract_signals(
-        self, name: str, model: Model, loaders: Sequence[Callable[[], AudioSignal]]
+        self, name: str, model: Detector, loaders: Sequence[Callable[[], Recording]]
     ) -> list[FileFeatures]:
         """Like `extract_rows`. Storing the result lets an interrupted suite resume."""
         path = self.directory / f"{name}-{len(loaders)}.pickle"
         if not path.exists():
-            results = extract_features(model, loaders, None)
-            stored = [each if isinstance(each, list) else (each.reason, "") for each in results]
-            path.write_bytes(pickle.dumps(stored))
-        stored = pickle.loads(path.read_bytes())
-        return [each if isinstance(each, list) else UnusableAudioError(*each) for each in stored]
+            path.write_bytes(pickle.dumps(extract_files(DetectionPredictor(model), loaders)))
+        return pickle.loads(path.read_bytes())
 
     @cached_property
     def _impulse_responses(self) -> list[np.ndarray]:
@@ -139,16 +133,19 @@ class Workspace:
 
 
 def predict_results(
-    models: Model | Sequence[Model], results: Sequence[FileFeatures]
+    models: Detector | Sequence[Detector], results: Sequence[FileFeatures]
 ) -> pd.DataFrame:
     """Return the rows of `predict` for `results`, by one model or by one model each."""
-    models = [models] * len(results) if isinstance(models, Model) else models
-    rows = [
-        predict_visit(model, result) if isinstance(result, list) else decline(result)
+    models = [models] * len(results) if isinstance(models, Detector) else models
+    predictions = [
+        classify_features(model, result) if isinstance(result, list) else Prediction(error=result)
         for model, result in zip(models, results, strict=True)
     ]
-    table = pd.DataFrame(rows, columns=Prediction._fields).astype({"reason": str})
-    return table.assign(reason=table.reason.str.replace(":.*", "", regex=True))
+    rows = [
+        (decision, probability, error.reason.value if error else "")
+        for decision, probability, error in predictions
+    ]
+    return pd.DataFrame(rows, columns=["decision", "probability", "reason"])
 
 
 def sample_cases(cases: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from harness import AUDIO_TYPES, Workspace, predict_results, print_row, sample_c
 from sklearn.metrics import roc_auc_score
 
 import avdd
-from avdd.audio.base import UnusableAudioError
+from avdd.audio.recording import load_recording
 from avdd.core.constants import COMBINED_WEIGHTS
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.loading import get_workflow_root, resolve_config
@@ -25,11 +25,11 @@ from avdd.experiment.studies.robustness import compute_credit
 from avdd.experiment.training.cross_validation import train_fold
 from avdd.experiment.training.validators import get_speech_seconds
 from avdd.features.validation import split_validation_features
-from avdd.inference.input_validation import check_content
 from avdd.inference.prediction import FileFeatures
-from avdd.inference.scoring import NO_DECISION, RecordingFeatures, compute_score, load_input
+from avdd.inference.predictor import NO_DECISION, RecordingFeatures, compute_score, stack_features
 from avdd.inference.site_adaptation import SiteRecordings, SiteSample, adapt_to_site
-from avdd.models.model import Model
+from avdd.models.declining import find_content_decline
+from avdd.models.model import Detector
 
 _CALIBRATION_COUNT = 20
 _DRAW_COUNT = 20
@@ -52,7 +52,7 @@ def _measure_audio_type(workspace: Workspace, audio_type: str, sample_size: int)
     def report(name: str, draws: Sequence[dict[str, float]]) -> None:
         print_row(f"{audio_type}: {name}", **pd.DataFrame(draws).mean().dropna())
 
-    def report_site(name: str, model: Model, rows: pd.DataFrame, results: list) -> None:
+    def report_site(name: str, model: Detector, rows: pd.DataFrame, results: list) -> None:
         report(name, [_evaluate([model] * len(rows), rows, results)])
         draws = [
             _evaluate([calibrated] * len(others), rows.loc[others], [results[i] for i in others])
@@ -90,7 +90,7 @@ def _measure_audio_type(workspace: Workspace, audio_type: str, sample_size: int)
         print_row("  controls' first 2.5 s", **decisions.value_counts(normalize=True))
 
     paths = sorted((workspace.corpora / "non-voice").glob("*.flac"))
-    loaders = [partial(load_input, str(path), None) for path in paths]
+    loaders = [partial(load_recording, path) for path in paths]
     rows = predict_results(final, workspace.extract_signals("non-voice", final, loaders))
     print_row(f"{audio_type}: non-voice", declined=np.mean(rows.decision == NO_DECISION))
     if audio_type != "vowel_a":
@@ -115,7 +115,7 @@ def _measure_audio_type(workspace: Workspace, audio_type: str, sample_size: int)
     report_site("VOICED", narrow, voiced, workspace.extract_rows("voiced", narrow, voiced))
 
 
-def _read_stored_features(workspace: Workspace, model: Model, cases: pd.DataFrame) -> list:
+def _read_stored_features(workspace: Workspace, model: Detector, cases: pd.DataFrame) -> list:
     """Return the features that the workflow extracted from `cases`, as `predict` holds them."""
     [(audio_type, submodel)] = model.audio_type_models.items()
     directory, rate = (
@@ -141,7 +141,7 @@ def _read_stored_features(workspace: Workspace, model: Model, cases: pd.DataFram
 
 
 def _evaluate(
-    models: Sequence[Model], rows: pd.DataFrame, results: Sequence[FileFeatures]
+    models: Sequence[Detector], rows: pd.DataFrame, results: Sequence[FileFeatures]
 ) -> dict[str, float]:
     """Count a decline as half an error. The AUC is that of every recording that has features."""
     labels, decisions = rows.is_pathological.to_numpy(), predict_results(models, results).decision
@@ -162,32 +162,25 @@ def _evaluate(
 
 
 def _iter_calibrations(
-    model: Model, rows: pd.DataFrame, results: Sequence[FileFeatures]
-) -> Iterator[tuple[Model, np.ndarray]]:
+    model: Detector, rows: pd.DataFrame, results: Sequence[FileFeatures]
+) -> Iterator[tuple[Detector, np.ndarray]]:
     """Yield `model` calibrated on each draw of controls, and the indices of the other rows."""
     [(audio_type, submodel)] = model.audio_type_models.items()
 
     def is_usable(result: FileFeatures) -> bool:
         if not isinstance(result, list):
             return False
-        try:
-            check_content(result[0].descriptors[submodel.band_rate], submodel.validator, audio_type)
-        except UnusableAudioError:
-            return False
-        return True
+        return not find_content_decline(
+            submodel, audio_type, result[0].descriptors[submodel.band_rate]
+        )
 
     rng, controls = np.random.default_rng(0), np.flatnonzero(~rows.is_pathological)
     for _ in range(_DRAW_COUNT):
         drawn = rng.choice(controls, min(_CALIBRATION_COUNT, 2 * len(controls) // 3), replace=False)
-        takes = [results[index][0] for index in drawn if is_usable(results[index])]
-        order = np.arange(len(takes))
-        recordings = SiteRecordings(
-            np.array([take.get_row(model, audio_type) for take in takes]),
-            np.array([take.descriptors[submodel.band_rate] for take in takes]),
-            np.array([take.speech_seconds for take in takes]),
-            order,
-        )
-        sample = SiteSample({audio_type: recordings}, np.zeros(len(takes), bool), order)
+        usable = [results[index][0] for index in drawn if is_usable(results[index])]
+        order = np.arange(len(usable))
+        recordings = SiteRecordings(*stack_features(model, audio_type, usable), order)
+        sample = SiteSample({audio_type: recordings}, np.zeros(len(usable), bool), order)
         yield adapt_to_site(model, sample), np.flatnonzero(~rows.speaker.isin(rows.speaker[drawn]))
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 from harness import AUDIO_TYPES, Workspace, predict_results, print_row, sample_cases
 
 import avdd
+from avdd.audio.recording import load_recording
 from avdd.experiment.studies.recording_conditions import CONDITIONS, Condition
-from avdd.inference.scoring import NO_DECISION, load_input
+from avdd.inference.predictor import NO_DECISION
 
 SYSTEMS = ("paper", "acoustic")
 _MIN_DIAGNOSIS_COUNT = 20
@@ -86,7 +87,7 @@ def _measure_foreign_inputs(workspace: Workspace, audio_type: str, sample_size: 
     models = load_final_models("svd")
     front_end = models["acoustic"]
     paths = sorted((workspace.corpora / "non-voice").glob("*.flac"))
-    loaders = [partial(load_input, str(path), None) for path in paths]
+    loaders = [partial(load_recording, path) for path in paths]
     report("non-voice", models, workspace.extract_signals("non-voice", front_end, loaders))
     [other_type] = set(AUDIO_TYPES) - {audio_type}
     others = workspace.load_cases(other_type)

@@ -1,4 +1,4 @@
-"""Voice disorders: `assess`, `predict`, `calibrate`, `load_model` and `VoiceClassifier`."""
+"""Automatic voice disorder detection and clinical voice assessment."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,14 +7,14 @@ from avdd.core.errors import AvddError
 
 if TYPE_CHECKING:
     from avdd.clinic.assessment.runner import assess
+    from avdd.experiment.training.estimator import VoiceClassifier
     from avdd.inference.prediction import predict
     from avdd.inference.site_calibration import calibrate
-    from avdd.models.estimator import VoiceClassifier
     from avdd.models.serialization import load_model
 
 # Imported on first use, so that `avdd --help` and the Snakefile load no heavy library.
 _MODULE_NAMES = {
-    "VoiceClassifier": "avdd.models.estimator",
+    "VoiceClassifier": "avdd.experiment.training.estimator",
     "assess": "avdd.clinic.assessment.runner",
     "calibrate": "avdd.inference.site_calibration",
     "load_model": "avdd.models.serialization",

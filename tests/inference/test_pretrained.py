@@ -18,7 +18,7 @@ from avdd.audio.recording import Recording
 from avdd.core.sources import FileSource
 from avdd.experiment.studies.recording_conditions import CONDITIONS
 from avdd.features import encoder
-from avdd.inference.regression import load_severity_predictor
+from avdd.inference.predictor import load_severity_predictor
 from avdd.models.pretrained import SEVERITY_MODEL, SEVERITY_TARGETS, resolve_model_path
 
 
@@ -37,7 +37,7 @@ def session(data_directory):
 
 
 def predict_severity(predictor, signal):
-    return predictor.predict_recording(signal)["cape_v_severity"]
+    return predictor.estimate(Recording(signal))["cape_v_severity"]
 
 
 def test_the_model_has_the_documented_settings_and_no_opensmile_feature():
@@ -88,9 +88,11 @@ def test_another_clinics_phrases_are_graded_and_edema_scores_higher(predictor, d
 def test_noise_and_clipping_are_declined(predictor, session, rng):
     samples, rate = session
     with pytest.raises(UnusableAudioError, match="too noisy"):
-        predictor.predict_recording(AudioSignal(add_noise(samples, rate, rng, 10), rate))
+        predictor.estimate(Recording(AudioSignal(add_noise(samples, rate, rng, 10), rate)))
     with pytest.raises(UnusableAudioError, match="clipped"):
-        predictor.predict_recording(AudioSignal(np.clip(samples / samples.std(), -0.9, 0.9), rate))
+        predictor.estimate(
+            Recording(AudioSignal(np.clip(samples / samples.std(), -0.9, 0.9), rate))
+        )
 
 
 def test_each_unusable_file_gets_a_reason(predictor, data_directory, tmp_path):

@@ -164,11 +164,11 @@ def test_a_calibrated_model_accepts_the_site_and_the_original_is_unchanged(site_
     healthy = site_directory / "healthy"
     phrase = write_audio(site_directory / "phrase.wav", synthesize_voice(kind="phrase"))
     files = [healthy, healthy / "0.wav", phrase, site_directory / "gone.wav"]
-    with pytest.warns(UserWarning, match="is skipped") as notes:
-        cli.main(["calibrate", *map(str, [original, *files, "--output", output])])
-    reasons = {str(note.message).split(": ")[1] for note in notes if "skipped" in str(note.message)}
+    cli.main(["calibrate", *map(str, [original, *files, "--output", output])])
+    stdout, stderr = capsys.readouterr()
+    reasons = {line.split(": ")[2] for line in stderr.splitlines() if "is skipped" in line}
     assert reasons == {"duplicate", "wrong task", "missing"}
-    assert "on 12 healthy speakers and 0 patients" in capsys.readouterr().out
+    assert "on 12 healthy speakers and 0 patients" in stdout
     assert original.read_bytes() == content
     assert site_directory.name.encode() not in output.read_bytes()
 

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from avdd.audio.base import UnusableAudioError
 from avdd.experiment.training.validators import fit_feature_subspace
 from avdd.features.channel_descriptors import DESCRIPTOR_COUNT
-from avdd.inference.input_validation import check_features, find_declined_rows
+from avdd.models.declining import find_declines
 from avdd.models.linear import LinearScorer, Scaler
 from avdd.models.model import AudioTypeModel
 
@@ -28,17 +27,20 @@ def submodel(rng, request):
     return AudioTypeModel(scorer, 1.0, 16000, np.inf, subspace=subspace)
 
 
-def get_decline_rate(submodel, features):
+def find_errors(submodel, features):
     descriptors = np.zeros((len(features), DESCRIPTOR_COUNT))
-    return find_declined_rows(submodel, features, descriptors, np.ones(len(features))).mean()
+    errors = find_declines(submodel, "phrase", features, descriptors, np.ones(len(features)))
+    return [error for error in errors if error]
 
 
-def test_another_text_is_declined_and_a_severe_disorder_is_not(submodel, rng):
-    assert get_decline_rate(submodel, simulate_features(rng, 300, severity=5)) < 0.04
-    other_text = simulate_features(rng, 100) + TEXT_OFFSET
-    assert get_decline_rate(submodel, other_text) > 0.95
-    with pytest.raises(UnusableAudioError, match="avdd calibrate"):
-        check_features(submodel, other_text[0], np.zeros(DESCRIPTOR_COUNT))
+def test_a_severe_disorder_is_accepted(submodel, rng):
+    assert len(find_errors(submodel, simulate_features(rng, 300, severity=5))) < 12
+
+
+def test_another_text_is_declined(submodel, rng):
+    errors = find_errors(submodel, simulate_features(rng, 100) + TEXT_OFFSET)
+    assert len(errors) > 95
+    assert "avdd calibrate" in errors[0].detail
 
 
 def test_a_subspace_that_is_adapted_to_a_text_accepts_it(submodel, rng):

@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from avdd.audio.base import UnusableAudioError
 from avdd.experiment.training.validators import ValidatorRows, fit_input_validator
 from avdd.features.channel_descriptors import (
     ARTICULATION_INDEX,
@@ -12,7 +11,9 @@ from avdd.features.channel_descriptors import (
     DESCRIPTOR_GROUPS,
     LOG_F0_INDEX,
 )
-from avdd.inference.input_validation import check_descriptors
+from avdd.models.declining import find_declines
+from avdd.models.linear import LinearScorer, Scaler
+from avdd.models.model import AudioTypeModel
 
 ROOM_COLUMNS, DISORDER_COLUMNS = slice(20, 30), slice(30, 40)
 LOWEST_HARMONIC_COLUMNS = np.flatnonzero(DESCRIPTOR_GROUPS == "low_frequency")[10:14]
@@ -37,14 +38,11 @@ def create_rows(rng, count=400):
 
 
 def get_reasons(validator, descriptors):
-    def get_reason(row):
-        try:
-            check_descriptors(row, validator, "vowel_a")
-        except UnusableAudioError as error:
-            return error.reason
-        return ""
-
-    return np.array([get_reason(row) for row in descriptors])
+    features = np.zeros((len(descriptors), 1))
+    scorer = LinearScorer(Scaler.fit(features), np.zeros(1), 0.0)
+    submodel = AudioTypeModel(scorer, 1.0, 16000, np.inf, validator)
+    errors = find_declines(submodel, "vowel_a", features, descriptors, np.ones(len(features)))
+    return np.array([error.reason.value if error else "" for error in errors])
 
 
 def test_a_room_is_declined_and_a_severe_disorder_is_not(rng):

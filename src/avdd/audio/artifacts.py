@@ -61,13 +61,13 @@ def measure_artifacts(recording: Recording) -> dict[str, float]:
         powers = pauses.var(axis=1)
         # The louder half holds breaths and weak consonants.
         background = pauses[powers <= np.median(powers)]
-        floor_db = _to_decibels(background.var(axis=1).mean())
+        floor_db = float(_to_decibels(background.var(axis=1).mean()))
         band_powers = np.histogram(
             frequencies, _NOISE_BAND_EDGES_HZ, weights=_compute_power_spectrum(background)
         )[0]
         measures |= {
             "noise_floor_db": floor_db,
-            "speech_to_floor_db": _to_decibels(speech.var()) - floor_db,
+            "speech_to_floor_db": float(_to_decibels(speech.var())) - floor_db,
         }
         measures |= zip(NOISE_SPECTRUM_COLUMNS, _to_decibels(band_powers) - floor_db, strict=True)
     return {name: float(value) for name, value in measures.items()}

@@ -198,7 +198,8 @@ def _find_sustained_intervals(
 ) -> list[Interval]:
     """Return the intervals in which `envelope` exceeds `threshold`, except clicks."""
     crossings = np.flatnonzero(np.diff(envelope > threshold, prepend=False, append=False))
-    intervals = _merge_intervals(crossings.reshape(-1, 2).tolist(), _MIN_GAP_SECONDS * sample_rate)
+    runs = [(start, end) for start, end in crossings.reshape(-1, 2).tolist()]
+    intervals = _merge_intervals(runs, _MIN_GAP_SECONDS * sample_rate)
     click_length = _MAX_CLICK_SECONDS * sample_rate
     return [
         (start, end)

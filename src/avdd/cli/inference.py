@@ -1,18 +1,16 @@
 """The subcommands that use a trained model."""
 
 import argparse
+import sys
 import warnings
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 
 from avdd.cli.options import add_audio_options
+from avdd.core.constants import DETECTION_COLUMNS, REGRESSION_COLUMNS
 from avdd.core.errors import AvddError
 from avdd.core.outputs import check_csv_output
-
-# Those of a detector and of a regression model.
-_OUTPUT_HEADERS = [
-    ("file", "decision", "probability", "reason"),
-    ("file", "prediction", "prediction_low", "prediction_high", "reason"),
-]
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -29,6 +27,12 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
         "--operating-point",
         choices=("screening", "confirming", "equal_error"),
         help="decide at this threshold; the default weights both errors equally",
+    )
+    predict.add_argument(
+        "--no-input-validation",
+        dest="input_validation",
+        action="store_false",
+        help="also score what the model would decline; `reason` still says why it would",
     )
     _add_input_options(predict)
     predict.set_defaults(handler=_run_prediction)
@@ -70,11 +74,18 @@ def _run_prediction(options: argparse.Namespace) -> None:
 
     output = options.output
     if output:
-        check_csv_output(output, _OUTPUT_HEADERS)
+        check_csv_output(output, [DETECTION_COLUMNS, REGRESSION_COLUMNS])
     model = load_model(options.model, options.trust)
-    _use_plain_warnings()
     point = options.operating_point
-    predictions = predict(model, options.files, options.channel, options.encoder, point)
+    with _print_warnings():
+        predictions = predict(
+            model,
+            options.files,
+            options.channel,
+            options.encoder,
+            point,
+            input_validation=options.input_validation,
+        )
     if not output:
         print(format_predictions(predictions, model, point))
         return
@@ -90,20 +101,27 @@ def _run_calibration(options: argparse.Namespace) -> None:
     from avdd.inference.formatting import describe_model
     from avdd.inference.site_calibration import calibrate
 
-    _use_plain_warnings()
-    model = calibrate(
-        options.model,
-        options.files,
-        options.output,
-        options.channel,
-        options.encoder,
-        options.trust,
-    )
+    with _print_warnings():
+        model = calibrate(
+            options.model,
+            options.files,
+            options.output,
+            options.channel,
+            options.encoder,
+            options.trust,
+        )
     print(f"Written to {options.output}.\n{describe_model(model)}")
 
 
-def _use_plain_warnings() -> None:
-    warnings.formatwarning = lambda message, *_, **__: f"avdd: {message}\n"
+@contextmanager
+def _print_warnings() -> Generator[None]:
+    """Print the block's warnings when it ends, without Python's source lines."""
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            yield
+        finally:
+            for warning in caught:
+                print(f"avdd: {warning.message}", file=sys.stderr)
 
 
 def _print_card(options: argparse.Namespace) -> None:

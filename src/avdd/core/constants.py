@@ -11,6 +11,9 @@ POOL_KIND = "pool"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 EXPERIMENT_COLUMNS = ["dataset", "audio_type", "gender"]
 KEY_COLUMNS = [*EXPERIMENT_COLUMNS, "system", "balancing"]
+# The output of `predict`.
+DETECTION_COLUMNS = ["file", "decision", "probability", "reason"]
+REGRESSION_COLUMNS = ["file", "prediction", "prediction_low", "prediction_high", "reason"]
 
 SYNTHETIC_CAVEAT = "synthetic voices"
 SHARED_SPEAKERS_CAVEAT = "speakers shared between training and test"

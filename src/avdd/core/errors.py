@@ -3,7 +3,7 @@
 import difflib
 import errno
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
 
 MAX_PROBLEMS_SHOWN = 40
@@ -51,7 +51,7 @@ def format_root_cause(error: BaseException) -> str:
 
 
 @contextmanager
-def exit_on_user_error() -> Iterator[None]:
+def exit_on_user_error() -> Generator[None]:
     """Turn an AvddError, a full disk or Ctrl-C into SystemExit with a one-line message."""
     try:
         yield

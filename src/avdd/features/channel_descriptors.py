@@ -86,7 +86,7 @@ def _get_power(spectra: np.ndarray) -> np.ndarray:
     return spectra.real**2 + spectra.imag**2 + _POWER_FLOOR
 
 
-def _log(values: np.ndarray | np.floating) -> np.ndarray:
+def _log(values: np.ndarray) -> np.ndarray:
     return np.log(values + 1e-3)
 
 

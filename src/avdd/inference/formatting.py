@@ -14,16 +14,16 @@ from avdd.core.formatting import (
     format_title,
     get_display_name,
 )
-from avdd.models.model import Model
+from avdd.models.model import Detector, Regressor
 
 _DISCLAIMER = "A research tool, not a diagnosis."
 
 
 def format_predictions(
-    predictions: pd.DataFrame, model: Model, operating_point: str | None = None
+    predictions: pd.DataFrame, model: Detector | Regressor, operating_point: str | None = None
 ) -> str:
     """Return the table `predictions` from `predict`, followed by `describe_model`."""
-    if model.regressors:
+    if isinstance(model, Regressor):
         return f"{_format_estimates(predictions, model)}\n\n{describe_model(model)}"
     rows = [
         (file, decision, "" if pd.isna(value) else f"{format_percent(value, 0)}%", reason)
@@ -43,9 +43,9 @@ def format_decision_counts(predictions: pd.DataFrame) -> str:
     return ", ".join(f"{count} {decision}" for decision, count in counts.items())
 
 
-def describe_model(model: Model, operating_point: str | None = None) -> str:
+def describe_model(model: Detector | Regressor, operating_point: str | None = None) -> str:
     """Return a few lines on the training data of `model`, and its `operating_point`."""
-    if model.regressors:
+    if isinstance(model, Regressor):
         return _describe_regression(model)
     card = model.card
     title = format_title(*(card[key] for key in KEY_COLUMNS))
@@ -68,10 +68,12 @@ def describe_model(model: Model, operating_point: str | None = None) -> str:
         lines.append(f"Cross-validated UAR of these decisions: {format_percent(metrics['uar'])}%.")
         if metrics["matched"]:
             lines[-1] += f" Age- and sex-matched: {format_percent(metrics['matched']['uar'])}%."
-        lines.append(
-            f"Probabilities assume a prevalence of {100 * prevalence:g}%; "
-            "a higher probability is classified as pathological."
+        rule = (
+            "the estimator's own `predict` decides"
+            if model.uses_estimator_threshold
+            else "a higher probability is classified as pathological"
         )
+        lines.append(f"Probabilities assume a prevalence of {100 * prevalence:g}%; {rule}.")
     if site := card.get("site_calibration"):
         lines.append(_describe_site_calibration(site))
     elif card.get("augmented_copies"):
@@ -94,18 +96,19 @@ def _describe_site_calibration(site: Mapping[str, Any]) -> str:
     )
 
 
-def _format_estimates(predictions: pd.DataFrame, model: Model) -> str:
+def _format_estimates(predictions: pd.DataFrame, model: Regressor) -> str:
     target = next(iter(model.regressors))
     rmse = model.card["targets"][target]["test"]["rmse"]
     rows = []
     for file, *values, reason in predictions.to_numpy():
-        value, low, high = (format_scaled(each, rmse, digits=1) for each in values)
-        rows.append((file, "", "", reason) if reason else (file, value, f"{low} to {high}", ""))
+        value, low, high = (format_scaled(number, rmse, digits=1) for number in values)
+        cells = ("", "") if pd.isna(values[0]) else (value, f"{low} to {high}")
+        rows.append((file, *cells, reason))
     headings = ["file", get_display_name(target), "90% interval", "reason"]
     return tabulate(rows, headings, disable_numparse=True)
 
 
-def _describe_regression(model: Model) -> str:
+def _describe_regression(model: Regressor) -> str:
     card, target = model.card, next(iter(model.regressors))
     title = format_title(*(card[key] for key in EXPERIMENT_COLUMNS), card["system"], target)
     metrics = card["targets"][target]

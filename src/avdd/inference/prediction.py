@@ -1,32 +1,33 @@
 """Scoring audio files with a trained model, through the code that training used."""
 
+import math
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from avdd.audio.base import AudioSignal, UnusableAudioError
+from avdd.audio.base import DeclineReason, UnusableAudioError
+from avdd.audio.recording import Recording
 from avdd.core.concurrency import get_core_count, map_in_threads
-from avdd.core.errors import AvddError, format_suggestion
+from avdd.core.constants import DETECTION_COLUMNS, REGRESSION_COLUMNS
+from avdd.core.errors import AvddError
 from avdd.core.io import PathLike
 from avdd.core.sources import find_recordings
-from avdd.inference.regression import predict_files
-from avdd.inference.scoring import (
+from avdd.inference.predictor import (
     NO_DECISION,
+    DetectionPredictor,
     Prediction,
+    Predictor,
     RecordingFeatures,
-    decline,
-    extract_recording_features,
-    load_input,
-    load_model_extractors,
-    predict_visit,
-    select_tasks,
+    RegressionPredictor,
+    classify_features,
 )
-from avdd.models.model import Model
+from avdd.models.model import Detector, Model, Regressor
 from avdd.models.serialization import load_model
 
 # The features of each task in a file, or why the file is unusable.
@@ -38,7 +39,7 @@ _RETRAINING_NOTICE = (
 )
 
 
-class Visit(NamedTuple):
+class Case(NamedTuple):
     """The recordings that share one decision, and the indices of their files."""
 
     file_indices: list[int]
@@ -46,12 +47,13 @@ class Visit(NamedTuple):
 
 
 def predict(
-    model: Model | PathLike,
+    model: Detector | Regressor | PathLike,
     recordings: PathLike | Iterable[PathLike],
     channel: int | None = None,
     encoder: str | None = None,
     operating_point: str | None = None,
     trust: str | Collection[str] = (),
+    input_validation: bool = True,
 ) -> pd.DataFrame:
     """Classify recordings as healthy or pathological, or predict a regression model's target.
 
@@ -66,6 +68,8 @@ def predict(
         operating_point: "screening", "confirming" or "equal_error". The default threshold
             weights both errors equally.
         trust: The modules whose code a model that is given by path may run.
+        input_validation: If False, a recording that the model would decline gets a result too,
+            and `reason` still says why it would. A file that cannot be analyzed gets none.
 
     Returns:
         One row per file, in the order given: `file`, `decision`, `probability` and `reason`.
@@ -75,49 +79,82 @@ def predict(
     Raises:
         AvddError: If the model or its encoder cannot be loaded, or it lacks `operating_point`.
     """
-    model = model if isinstance(model, Model) else load_model(model, trust)
-    threshold = _get_threshold(model, operating_point)
-    if model.format_version == 1:
+    model = model if isinstance(model, Detector | Regressor) else load_model(model, trust)
+    if not model.analyzes_speech:
         warnings.warn(_RETRAINING_NOTICE, stacklevel=2)
     files = list(expand_directories(recordings))
-    paths = [path for path, _ in files]
-    if model.regressors:
-        return predict_files(model, paths, channel, encoder)
-    if model.decline_reason:
-        prediction = Prediction(NO_DECISION, reason=model.decline_reason)
-        return _create_table(paths, [prediction] * len(paths))
+    if isinstance(model, Detector):
+        model.get_threshold(operating_point)  # raises before the encoder is loaded
+        if model.decline_reason:
+            rows = [(path, NO_DECISION, math.nan, model.decline_reason) for path, _ in files]
+            return pd.DataFrame(rows, columns=DETECTION_COLUMNS)
+        predictor = DetectionPredictor(model, encoder, input_validation)
+        return _classify_files(predictor, files, channel, operating_point)
+    if operating_point is not None:
+        raise AvddError("a regression model has no operating points.")
+    return _estimate_files(RegressionPredictor(model, encoder, input_validation), files, channel)
 
-    channel = model.channel if channel is None else channel
-    results = extract_features(
-        model, [partial(load_input, path, channel) for path in paths], encoder
+
+def _classify_files(
+    predictor: DetectionPredictor,
+    files: Sequence[tuple[str, str]],
+    channel: int | None,
+    operating_point: str | None,
+) -> pd.DataFrame:
+    model = predictor.model
+    results = extract_files(
+        predictor, [partial(load_file, predictor, p, channel) for p, _ in files]
     )
     predictions = {
-        index: decline(result)
+        index: Prediction(error=result)
         for index, result in enumerate(results)
         if isinstance(result, UnusableAudioError)
     }
-    for visit in group_visits(model, [directory for _, directory in files], results):
-        prediction = predict_visit(model, visit.recordings, threshold)
-        predictions |= dict.fromkeys(visit.file_indices, prediction)
-    return _create_table(paths, [predictions[index] for index in range(len(paths))])
+    for case in group_cases(model, [directory for _, directory in files], results):
+        prediction = classify_features(
+            model, case.recordings, operating_point, predictor.input_validation
+        )
+        predictions |= dict.fromkeys(case.file_indices, prediction)
+    rows = [
+        (files[index][0], decision, probability, str(error or ""))
+        for index, (decision, probability, error) in sorted(predictions.items())
+    ]
+    return pd.DataFrame(rows, columns=DETECTION_COLUMNS)
 
 
-def group_visits(
-    model: Model, visit_names: Sequence[str], results: Sequence[FileFeatures]
-) -> list[Visit]:
+def _estimate_files(
+    predictor: RegressionPredictor, files: Sequence[tuple[str, str]], channel: int | None
+) -> pd.DataFrame:
+    target = next(iter(predictor.model.regressors))
+
+    def estimate_file(path: str) -> tuple[str, float, float, float, str]:
+        try:
+            [features] = predictor.extract_features(load_file(predictor, path, channel))
+            estimates, error = predictor.estimate_features(features)
+        except UnusableAudioError as decline:
+            return path, math.nan, math.nan, math.nan, str(decline)
+        return path, *estimates[target], str(error or "")
+
+    rows = _map_recordings(estimate_file, [path for path, _ in files])
+    return pd.DataFrame(rows, columns=REGRESSION_COLUMNS)
+
+
+def group_cases(
+    model: Model, visit_keys: Sequence[Hashable], results: Sequence[FileFeatures]
+) -> list[Case]:
     """Group the usable files among `results` into the cases that get one decision each.
 
-    Each file is a case, except that a combined model joins the files of equal `visit_names`
+    Each file is a case, except that a combined model joins the files of equal `visit_keys`
     that are not whole sessions.
     """
-    visits: dict[int | str, Visit] = {}
-    for index, (name, result) in enumerate(zip(visit_names, results, strict=True)):
+    cases: dict[Hashable, Case] = {}
+    for index, (key, result) in enumerate(zip(visit_keys, results, strict=True)):
         if not isinstance(result, UnusableAudioError):
             is_complete = len(result) == len(model.audio_type_models)
-            visit = visits.setdefault(index if is_complete else name, Visit([], []))
-            visit.file_indices.append(index)
-            visit.recordings.extend(result)
-    return list(visits.values())
+            case = cases.setdefault(index if is_complete else (key,), Case([], []))
+            case.file_indices.append(index)
+            case.recordings.extend(result)
+    return list(cases.values())
 
 
 def expand_directories(paths: PathLike | Iterable[PathLike]) -> Iterator[tuple[str, str]]:
@@ -129,37 +166,31 @@ def expand_directories(paths: PathLike | Iterable[PathLike]) -> Iterator[tuple[s
         yield from ((file, path) for file in find_recordings(Path(path)) or [path])
 
 
-def extract_features(
-    model: Model, loaders: Sequence[Callable[[], AudioSignal]], encoder: str | None
+def load_file(predictor: Predictor, path: str, channel: int | None) -> Recording:
+    """Decode an entry of `expand_directories`, or raise UnusableAudioError."""
+    if Path(path).is_dir():
+        raise UnusableAudioError(DeclineReason.EMPTY, "the directory holds no recordings")
+    return predictor.load_recording(path, channel)
+
+
+def extract_files(
+    predictor: Predictor, loaders: Sequence[Callable[[], Recording]]
 ) -> list[FileFeatures]:
-    """Return the features of the signal from each of `loaders`, or why it is unusable."""
-    extractors = load_model_extractors(model, encoder)
+    """Return the features of the recording from each of `loaders`, or why it is unusable."""
 
-    def try_extract(load_signal: Callable[[], AudioSignal]) -> FileFeatures:
+    def extract_file(load: Callable[[], Recording]) -> FileFeatures:
         try:
-            tasks = select_tasks(model, load_signal())
-            return [extract_recording_features(model, extractors, task) for task in tasks]
+            return predictor.extract_features(load())
         except UnusableAudioError as error:
-            return error
+            # The traceback's frames would keep the audio of every declined file in memory.
+            return error.with_traceback(None)
 
-    return list(map_in_threads(try_extract, loaders, get_core_count(), "Scoring"))
-
-
-def _get_threshold(model: Model, operating_point: str | None) -> float | None:
-    if operating_point is None:
-        return None
-    if model.regressors:
-        raise AvddError("a regression model has no operating points.")
-    if not model.operating_points:
-        raise AvddError(
-            "this model has no operating points. Use a final.model trained with this release."
-        )
-    if operating_point not in model.operating_points:
-        suggestion = format_suggestion(operating_point, model.operating_points)
-        raise AvddError(f"unknown operating point '{operating_point}'. {suggestion}")
-    return model.operating_points[operating_point]
+    return _map_recordings(extract_file, loaders)
 
 
-def _create_table(paths: Sequence[str], predictions: Sequence[Prediction]) -> pd.DataFrame:
-    rows = [(path, *prediction) for path, prediction in zip(paths, predictions, strict=True)]
-    return pd.DataFrame(rows, columns=["file", *Prediction._fields])
+def _map_recordings[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    # Each core takes one recording, so BLAS's own threads would only compete.
+    with threadpool_limits(1):
+        return list(map_in_threads(function, items, get_core_count(), "Scoring"))

@@ -17,7 +17,7 @@ import numpy as np
 from avdd.core.errors import AvddError
 from avdd.models.input_validator import compute_max_speech_seconds
 from avdd.models.linear import LinearScorer
-from avdd.models.model import AudioTypeModel, Model, ScoreDistribution, ScoreMapping
+from avdd.models.model import AudioTypeModel, Detector, ScoreDistribution, ScoreMapping
 
 MIN_SPEAKER_COUNT = 10
 MIN_CLASS_SPEAKER_COUNT = 5
@@ -60,7 +60,7 @@ class SiteSample:
         return len(set(self.speakers[self.is_pathological == is_pathological]))
 
 
-def adapt_to_site(model: Model, sample: SiteSample) -> Model:
+def adapt_to_site(model: Detector, sample: SiteSample) -> Detector:
     """Return a copy of the detector `model` for the site of `sample`, with an updated card.
 
     `sample` has at least MIN_CLASS_SPEAKER_COUNT healthy speakers. Its patients are used if there
@@ -80,6 +80,11 @@ def adapt_to_site(model: Model, sample: SiteSample) -> Model:
         submodel = _project_out_site(submodel, recordings.features[is_healthy], column_weights)
         submodels[audio_type] = _widen_validation(submodel, recordings, is_healthy)
     scores = _score_cases(submodels, sample)
+    # From here on, `model.threshold` is that of a calibrated model, never an estimator's own.
+    card = {**model.card, "site_calibration": None}
+    if model.uses_estimator_threshold:
+        card["threshold"] = "set by the site calibration, in place of the estimator's own"
+    model = replace(model, card=card)
     mapping = _fit_score_mapping(model, sample, scores)
     card = {**model.card, "site_calibration": _describe_site(model, sample, mapping(scores))}
     return replace(model, audio_type_models=submodels, score_mapping=mapping, card=card)
@@ -133,7 +138,7 @@ def _widen_validation(
     )
 
 
-def _fit_score_mapping(model: Model, sample: SiteSample, scores: np.ndarray) -> ScoreMapping:
+def _fit_score_mapping(model: Detector, sample: SiteSample, scores: np.ndarray) -> ScoreMapping:
     healthy, patients = scores[~sample.is_pathological], scores[sample.is_pathological]
     site_sd = max(float(healthy.std(ddof=1)), _MIN_SD)
     if model.calibration and model.healthy_scores:
@@ -157,7 +162,7 @@ def _fit_score_mapping(model: Model, sample: SiteSample, scores: np.ndarray) -> 
     return ScoreMapping(*mapping.tolist())
 
 
-def _describe_site(model: Model, sample: SiteSample, scores: np.ndarray) -> dict[str, Any]:
+def _describe_site(model: Detector, sample: SiteSample, scores: np.ndarray) -> dict[str, Any]:
     """Estimate each recall at the site, with its 95% CI, from a normal fit to the class."""
     description: dict[str, Any] = {
         "healthy_speakers": sample.count_speakers(False),
@@ -170,5 +175,5 @@ def _describe_site(model: Model, sample: SiteSample, scores: np.ndarray) -> dict
             z = float(margins.mean() / max(margins.std(ddof=1), _MIN_SD))
             half_width = 1.96 * math.sqrt(1 / count + z**2 / (2 * (count - 1)))
             bounds = {"estimate": z, "low": z - half_width, "high": z + half_width}
-            description[name] = {key: round(_NORMAL.cdf(each), 3) for key, each in bounds.items()}
+            description[name] = {key: round(_NORMAL.cdf(z), 3) for key, z in bounds.items()}
     return description

@@ -4,18 +4,24 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from avdd.audio.base import AudioSignal, DeclineReason, UnusableAudioError
-from avdd.core.constants import PATHOLOGICAL, TABLE_SUFFIXES
+from avdd.audio.base import DeclineReason, TimeRange, UnusableAudioError
+from avdd.audio.recording import Recording, load_recording
+from avdd.core.constants import PATHOLOGICAL, SESSION, SESSION_TASKS, TABLE_SUFFIXES
 from avdd.core.errors import AvddError, raise_if_any
 from avdd.core.io import PathLike
-from avdd.inference.input_validation import check_content
-from avdd.inference.prediction import expand_directories, extract_features, group_visits
-from avdd.inference.scoring import RecordingFeatures, group_by_audio_type, load_input
+from avdd.inference.prediction import expand_directories, extract_files, group_cases, load_file
+from avdd.inference.predictor import (
+    DetectionPredictor,
+    RecordingFeatures,
+    group_by_audio_type,
+    stack_features,
+)
 from avdd.inference.site_adaptation import (
     MIN_CLASS_SPEAKER_COUNT,
     MIN_SPEAKER_COUNT,
@@ -23,13 +29,16 @@ from avdd.inference.site_adaptation import (
     SiteSample,
     adapt_to_site,
 )
-from avdd.models.model import Model
+from avdd.models.declining import find_content_decline
+from avdd.models.model import Detector, Model, Regressor
 from avdd.models.serialization import load_model, read_model_card, save_model
+from avdd.tables.recordings import read_recordings_table
+from avdd.tables.rows import RecordingRow
 
 
 class _SiteFile(NamedTuple):
     path: str
-    load_signal: Callable[[], AudioSignal]
+    load: Callable[[], Recording]
     # A combined model joins the files of one visit.
     visit: str
     speaker: str
@@ -42,13 +51,13 @@ class _SiteCase(NamedTuple):
 
 
 def calibrate(
-    model: Model | PathLike,
+    model: Detector | Regressor | PathLike,
     recordings: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
     channel: int | None = None,
     encoder: str | None = None,
     trust: str | Collection[str] = (),
-) -> Model:
+) -> Detector:
     """Adapt a detector's threshold, probability and input validation to a site.
 
     Each unusable file is skipped with a UserWarning. `model` is never changed.
@@ -70,20 +79,23 @@ def calibrate(
     """
     if output is not None:
         _check_output(Path(output), None if isinstance(model, Model) else Path(model))
-    model = model if isinstance(model, Model) else load_model(model, trust)
+    model = model if isinstance(model, Detector | Regressor) else load_model(model, trust)
+    if isinstance(model, Regressor):
+        raise AvddError("a regression model has no threshold to calibrate.")
     _check_model(model)
+    predictor = DetectionPredictor(model, encoder)
     channel = model.channel if channel is None else channel
     match paths := list(expand_directories(recordings)):
         case [(path, "")] if Path(path).suffix.lower() in TABLE_SUFFIXES:
             files = _read_table(path, model, channel)
         case _:
             files = [
-                _SiteFile(path, partial(load_input, path, channel), directory, path)
+                _SiteFile(path, partial(load_file, predictor, path, channel), directory, path)
                 for path, directory in paths
             ]
 
     skipped: list[tuple[str, UnusableAudioError]] = []
-    cases = list(_iter_usable_cases(model, files, encoder, skipped))
+    cases = list(_iter_usable_cases(predictor, files, skipped))
     for path, error in skipped:
         warnings.warn(f"{path} is skipped: {error}", stacklevel=2)
     _check_speaker_counts(cases, [error for _, error in skipped])
@@ -110,57 +122,58 @@ def _check_output(output: Path, model_path: Path | None) -> None:
         )
 
 
-def _check_model(model: Model) -> None:
-    if model.regressors:
-        raise AvddError("a regression model has no threshold to calibrate.")
-    if model.format_version == 1:
+def _check_model(model: Detector) -> None:
+    if not model.analyzes_speech:
         raise AvddError("a model of format 1 cannot be calibrated. Retrain it with this release.")
     if model.decline_reason:
         raise AvddError(f"this model cannot be calibrated ({model.decline_reason}).")
-    if "site_calibration" in model.card:
+    if model.is_site_calibrated:
         raise AvddError("this model is already calibrated for a site. Calibrate the original.")
 
 
-def _read_table(path: str, model: Model, channel: int | None) -> list[_SiteFile]:
-    from avdd.experiment.config.settings import CorpusSettings
-    from avdd.experiment.corpora.base import read_corpus
-    from avdd.experiment.datasets.inspection import load_row_recording
-
+def _read_table(path: str, model: Detector, channel: int | None) -> list[_SiteFile]:
     if not Path(path).is_file():
         raise AvddError(f"There is no table at {path}.")
-    manifest = read_corpus("site", CorpusSettings(kind="table", path=path))
-    raise_if_any(manifest.problems)
-    rows = manifest.recordings.assign(channel=-1 if channel is None else channel)
-    if (has_model_type := rows.audio_type.isin(model.audio_type_models)).any():
-        rows = rows[has_model_type]
+    table = read_recordings_table(path)
+    raise_if_any(table.problems)
+
+    def load_task(row: RecordingRow, audio_type: str) -> Recording:
+        recording = load_recording(row.path, channel, TimeRange(row.start, row.end))
+        return recording.get_task(audio_type) if row.audio_type == SESSION else recording
+
+    tasks = [
+        (row, audio_type)
+        for row in table.rows
+        for audio_type in (SESSION_TASKS if row.audio_type == SESSION else [row.audio_type])
+    ]
     return [
         _SiteFile(
-            str(row.path),
-            lambda row=row: load_row_recording(row).signal,
-            str(row.visit),
-            str(row.speaker),
+            row.path,
+            partial(load_task, row, audio_type),
+            row.visit,
+            row.speaker,
             row.label == PATHOLOGICAL,
         )
-        for row in rows.itertuples()
+        for row, audio_type in [task for task in tasks if task[1] in model.audio_type_models]
+        or tasks
     ]
 
 
 def _iter_usable_cases(
-    model: Model,
+    predictor: DetectionPredictor,
     files: Sequence[_SiteFile],
-    encoder: str | None,
     skipped: list[tuple[str, UnusableAudioError]],
 ) -> Iterator[_SiteCase]:
     """Yield the usable cases among `files`, and append each other file to `skipped`."""
-    results = extract_features(model, [file.load_signal for file in files], encoder)
+    model, results = predictor.model, extract_files(predictor, [file.load for file in files])
     for file, result in zip(files, results, strict=True):
         if isinstance(result, UnusableAudioError):
             skipped.append((file.path, result))
     seen_descriptors = set()
-    for visit in group_visits(model, [file.visit for file in files], results):
+    for visit in group_cases(model, [file.visit for file in files], results):
         try:
             recordings = group_by_audio_type(model, visit.recordings)
-            _check_recordings(model, recordings)
+            _check_content(model, recordings)
             descriptors = next(iter(visit.recordings[0].descriptors.values())).tobytes()
             if descriptors in seen_descriptors:
                 raise UnusableAudioError(
@@ -173,12 +186,12 @@ def _iter_usable_cases(
             yield _SiteCase(files[visit.file_indices[0]], recordings)
 
 
-def _check_recordings(model: Model, recordings: dict[str, list[RecordingFeatures]]) -> None:
-    for audio_type, takes in recordings.items():
+def _check_content(model: Detector, recordings: dict[str, list[RecordingFeatures]]) -> None:
+    for audio_type, repetitions in recordings.items():
         submodel = model.audio_type_models[audio_type]
-        if submodel.validator:
-            for take in takes:
-                check_content(take.descriptors[submodel.band_rate], submodel.validator, audio_type)
+        for descriptors in stack_features(model, audio_type, repetitions).descriptors:
+            if error := find_content_decline(submodel, audio_type, descriptors):
+                raise error
 
 
 def _check_speaker_counts(cases: Sequence[_SiteCase], errors: Sequence[UnusableAudioError]) -> None:
@@ -195,16 +208,13 @@ def _check_speaker_counts(cases: Sequence[_SiteCase], errors: Sequence[UnusableA
     )
 
 
-def _create_sample(model: Model, cases: Sequence[_SiteCase]) -> SiteSample:
+def _create_sample(model: Detector, cases: Sequence[_SiteCase]) -> SiteSample:
     recordings = {}
-    for audio_type, submodel in model.audio_type_models.items():
-        takes = [(i, take) for i, case in enumerate(cases) for take in case.recordings[audio_type]]
-        recordings[audio_type] = SiteRecordings(
-            np.array([take.get_row(model, audio_type) for _, take in takes]),
-            np.array([take.descriptors[submodel.band_rate] for _, take in takes]),
-            np.array([take.speech_seconds for _, take in takes]),
-            np.array([index for index, _ in takes]),
-        )
+    for audio_type in model.audio_type_models:
+        by_case = [case.recordings[audio_type] for case in cases]
+        rows = stack_features(model, audio_type, list(chain(*by_case)))
+        case_indices = np.repeat(np.arange(len(cases)), list(map(len, by_case)))
+        recordings[audio_type] = SiteRecordings(*rows, case_indices)
     return SiteSample(
         recordings,
         np.array([case.file.is_pathological for case in cases]),

@@ -107,24 +107,18 @@ class InputValidator:
         allowances = self.pitch_allowance * has_speaking_pitch(descriptors)
         return np.column_stack([scores, distances - allowances])
 
-    def find_violations(self, descriptors: np.ndarray) -> dict[str, float]:
-        """Return the detectors that decline one recording, with the severity of each violation.
+    def find_violations(self, descriptors: np.ndarray) -> list[dict[str, float]]:
+        """Return the detectors whose thresholds each row of `descriptors` exceeds.
 
-        Args:
-            descriptors: One recording's channel descriptors, shape (descriptor_count,).
-
-        Returns:
-            For each detector whose threshold is exceeded, the score on a scale where the healthy
-            median is 0 and the threshold is 1.
+        Each has its score, on a scale where the healthy median is 0 and the threshold is 1.
         """
-        scores = self.compute_scores(descriptors[None])[0]
-        severities = (scores - self.healthy_medians) / np.maximum(
-            self.thresholds - self.healthy_medians, 1e-9
-        )
-        return {
-            self.detectors[index]: float(severities[index])
-            for index in np.flatnonzero(scores > self.thresholds)
-        }
+        scores = self.compute_scores(descriptors)
+        margins = np.maximum(self.thresholds - self.healthy_medians, 1e-9)
+        violations: list[dict[str, float]] = [{} for _ in descriptors]
+        for row, column in np.argwhere(scores > self.thresholds):
+            severity = (scores[row, column] - self.healthy_medians[column]) / margins[column]
+            violations[row][self.detectors[column]] = float(severity)
+        return violations
 
     def adapt_to_site(self, healthy_descriptors: np.ndarray) -> Self:
         """Return a validator that also accepts the channel of a site.
@@ -145,3 +139,36 @@ class InputValidator:
         raised[task] = max(self.thresholds[task], min(raised[task], boundary))
         is_fixed = np.array(self.detectors) == SEX_DETECTOR
         return replace(self, thresholds=np.where(is_fixed, self.thresholds, raised))
+
+
+@dataclass(frozen=True)
+class FeatureSubspace:
+    """A limit on the part of a recording's z-scores that the principal components do not explain.
+
+    It replaces the channel detectors in a model that was trained on augmented copies. Disorders
+    and channels move a recording mostly within the subspace, and other texts and sounds out of it.
+
+    Attributes:
+        components: Orthonormal columns, shape (columns, component_count).
+        norm_exponent: The residual is divided by this power of the whole vector's squared norm.
+        threshold: A higher score declines the recording.
+        median: The median score of held-out training rows.
+    """
+
+    components: np.ndarray
+    norm_exponent: float
+    threshold: float = 0.0
+    median: float = 0.0
+
+    def compute_scores(self, z: np.ndarray) -> np.ndarray:
+        """Map z-scores of shape (row_count, columns) to scores of shape (row_count,)."""
+        z = z.astype(np.float32, copy=False)
+        total = np.einsum("ij,ij->i", z, z)
+        residual = np.maximum(total - np.sum((z @ self.components) ** 2, axis=1), 1e-6)
+        return np.log(residual) - self.norm_exponent * np.log(total + 1e-6)
+
+    def adapt_to_site(self, healthy_z: np.ndarray) -> Self:
+        """Return a copy that also accepts the site whose healthy speakers have `healthy_z`."""
+        scores = self.compute_scores(healthy_z)
+        threshold = compute_site_thresholds(scores, self.threshold, self.median)
+        return replace(self, threshold=float(threshold))

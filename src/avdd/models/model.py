@@ -1,27 +1,21 @@
 """A trained detector or regression model in memory."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, override
 
 import numpy as np
 
 from avdd.audio.preprocessing import Preprocessing
-from avdd.core.constants import LABELS
-from avdd.core.errors import AvddError
-from avdd.features.base import load_extractor
+from avdd.core.errors import AvddError, format_suggestion
 from avdd.features.spec import FeatureSetSpec
-from avdd.models.feature_subspace import FeatureSubspace
-from avdd.models.input_validator import InputValidator
+from avdd.models.input_validator import FeatureSubspace, InputValidator
 from avdd.models.linear import LinearScorer
 from avdd.models.regression import TargetRegressor
 from avdd.models.user_estimator import EstimatorScorer
 
 if TYPE_CHECKING:
-    from avdd.models.estimator import VoiceClassifier
-
-MODEL_FORMAT = 2
+    from avdd.models.classifier import FittedClassifier
 
 type Scorer = LinearScorer | EstimatorScorer
 
@@ -63,7 +57,7 @@ class ScoreMapping(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Calibration:
+class PlattScaling:
     """`slope * score + offset` is the log likelihood ratio for pathological."""
 
     slope: float
@@ -83,59 +77,94 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Model:
-    """One classifier per audio type, the feature sets that they read, and the model card."""
+    """What a Detector and a Regressor share: their inputs, and the model card."""
 
     audio_type_models: Mapping[str, AudioTypeModel]
     # In the order of the columns.
     feature_sets: Sequence[FeatureSetSpec]
     channel: int | None
     card: Mapping[str, Any]
-    calibration: Calibration | None = None
-    # Score thresholds, by the name of the operating point.
-    operating_points: Mapping[str, float] = field(default_factory=dict)
-    # If it is not empty, the model declines every recording with this reason.
-    decline_reason: str = ""
-    format_version: int = MODEL_FORMAT
-    # A regression model has these, by target. They share the scaler of its one audio type, and
-    # `predict` reports the first.
-    regressors: Mapping[str, TargetRegressor] = field(default_factory=dict)
-    # A regression model's own limit on distance over `training_distance_p99`, if it is stricter.
-    max_distance_ratio: float | None = None
-    # The out-of-fold scores of the healthy training cases, in a final model.
-    healthy_scores: ScoreDistribution | None = None
-    score_mapping: ScoreMapping = field(default_factory=ScoreMapping)
-
-    @property
-    def threshold(self) -> float:
-        """The mapped score above which a case is pathological, by default."""
-        return self.calibration.threshold if self.calibration else 0.0
+    # False for a model of format 1, which neither cuts a session nor checks for a voice.
+    analyzes_speech: bool = field(default=True, kw_only=True)
 
     @property
     def preprocessing(self) -> Preprocessing | None:
         """The preprocessing that the feature sets share; None for `preprocessing: none`."""
         return self.feature_sets[0].options.preprocessing
 
-    def classifier(self, audio_type: str | None = None) -> VoiceClassifier:
+    def classifier(self, audio_type: str | None = None) -> FittedClassifier:
+        """Return a Detector's scikit-learn classifier."""
+        raise AvddError("a regression model has no classifier; see its `regressors`.")
+
+
+@dataclass(frozen=True)
+class Detector(Model):
+    """One classifier per audio type, and the thresholds of their weighted mean score."""
+
+    calibration: PlattScaling | None = None
+    # Score thresholds, by the name of the operating point.
+    operating_points: Mapping[str, float] = field(default_factory=dict)
+    # If it is not empty, the model declines every recording with this reason.
+    decline_reason: str = ""
+    # The out-of-fold scores of the healthy training cases, in a final model.
+    healthy_scores: ScoreDistribution | None = None
+    score_mapping: ScoreMapping = field(default_factory=ScoreMapping)
+
+    @property
+    def is_site_calibrated(self) -> bool:
+        """Whether `avdd calibrate` wrote it."""
+        return "site_calibration" in self.card
+
+    @property
+    def uses_estimator_threshold(self) -> bool:
+        """Whether the default decision is that of a user's estimator's own `predict`."""
+        return not self.is_site_calibrated and all(
+            isinstance(submodel.scorer, EstimatorScorer) and submodel.scorer.follows_predict
+            for submodel in self.audio_type_models.values()
+        )
+
+    @property
+    def threshold(self) -> float:
+        """The mapped score above which a case is pathological, by default."""
+        if self.calibration is None or self.uses_estimator_threshold:
+            return 0.0
+        return self.calibration.threshold
+
+    def get_threshold(self, operating_point: str | None) -> float:
+        """Return the threshold of `operating_point`, or the default one for None."""
+        if operating_point is None:
+            return self.threshold
+        if not self.operating_points:
+            raise AvddError(
+                "this model has no operating points. Use a final.model trained with this release."
+            )
+        if operating_point not in self.operating_points:
+            suggestion = format_suggestion(operating_point, self.operating_points)
+            raise AvddError(f"unknown operating point '{operating_point}'. {suggestion}")
+        return self.operating_points[operating_point]
+
+    @override
+    def classifier(self, audio_type: str | None = None) -> FittedClassifier:
         """Return the fitted scikit-learn estimator; a combined model needs `audio_type`."""
-        from avdd.models.estimator import VoiceClassifier
+        from avdd.models.classifier import FittedClassifier
 
-        if self.regressors:
-            raise AvddError("a regression model has no classifier; see its `regressors`.")
-        if audio_type is None and len(self.audio_type_models) > 1:
+        if audio_type is None and len(self.audio_type_models) == 1:
+            [audio_type] = self.audio_type_models
+        if audio_type is None or audio_type not in self.audio_type_models:
             raise AvddError(f"Name the audio type: {' or '.join(self.audio_type_models)}.")
-        widths = [spec.width for spec in self.feature_sets]
-        estimator = VoiceClassifier(self.card["system"], self.card["balancing"], widths)
-        audio_type = audio_type or next(iter(self.audio_type_models))
-        estimator.scorer_ = self.audio_type_models[audio_type].scorer
-        estimator.classes_, estimator.n_features_in_ = np.array(LABELS), sum(widths)
-        # Names are unknown for features from a table, or without a feature set's optional library.
-        with suppress(AvddError):
-            names = [name for spec in self.feature_sets for name in _get_column_names(spec)]
-            estimator.feature_names_in_ = np.array(names, dtype=object)
-        return estimator
+        return FittedClassifier(self, audio_type)
 
 
-def _get_column_names(spec: FeatureSetSpec) -> Sequence[str]:
-    if function := spec.options.function:
-        return function.columns
-    return load_extractor(spec.name, spec.options).columns
+@dataclass(frozen=True)
+class Regressor(Model):
+    """The regressions of one audio type, which share its scaler."""
+
+    # By target; `predict` reports the first.
+    regressors: Mapping[str, TargetRegressor]
+    # Its own limit on distance over `training_distance_p99`, if that is stricter.
+    max_distance_ratio: float | None = None
+
+    @property
+    def audio_type(self) -> str:
+        """The task that it reads."""
+        return next(iter(self.audio_type_models))

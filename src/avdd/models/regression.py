@@ -1,13 +1,12 @@
 """The trained regression of one target. Prediction needs numpy alone."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from avdd.models.linear import LinearScorer, Scaler
+from avdd.models.linear import LinearScorer
 
 INTERVAL_COVERAGE = 0.9
 
@@ -86,25 +85,3 @@ class TargetRegressor:
         )
         scores = self.scorer(x)[:, None] + np.array([0, -1, 1]) * half_width
         return np.clip(self.link.invert(scores), *self.bounds)
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the stored form of all but the arrays. Its keys are part of the model format."""
-        return {
-            "intercept": self.scorer.intercept,
-            "asymptotes": self.link.asymptotes,
-            "half_width": self.half_width,
-            "short_interval": self.short_interval,
-            "bounds": [bound if math.isfinite(bound) else None for bound in self.bounds],
-        }
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any], scaler: Scaler, weights: np.ndarray) -> Self:
-        """Return the regressor that `to_json` stored as `stored`, with `scaler` and `weights`."""
-        asymptotes, (low, high) = stored["asymptotes"], stored["bounds"]
-        return cls(
-            LinearScorer(scaler, weights, float(stored["intercept"])),
-            Link(Bounds(*map(float, asymptotes)) if asymptotes else None),
-            float(stored["half_width"]),
-            Bounds(-math.inf if low is None else low, math.inf if high is None else high),
-            ShortInterval(*map(float, short)) if (short := stored.get("short_interval")) else None,
-        )

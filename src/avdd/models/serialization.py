@@ -2,21 +2,22 @@
 
 A user's estimator is a skops archive inside it. Opening a model runs no code that the file names,
 unless the caller trusts that code's module.
-
-Every key in this module is part of the stored format, whatever the attributes are called.
-Format 2 adds the preprocessing, the input validator, the operating points, `decline_reason`,
-a regression model's `regressors`, and what site calibration reads and writes.
 """
 
+import io
 import json
+import math
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from avdd.core.errors import AvddError
 from avdd.core.io import PathLike, atomic_write
@@ -24,20 +25,30 @@ from avdd.core.user_code import check_trust, get_module_name
 from avdd.features.channel_descriptors import DESCRIPTOR_COUNT
 from avdd.features.registry import FEATURE_SETS
 from avdd.features.spec import FeatureSetSpec
-from avdd.models.feature_subspace import FeatureSubspace
-from avdd.models.input_validator import CopyContrast, InputValidator
+from avdd.models.header import (
+    MODEL_FORMAT,
+    EstimatorScorerHeader,
+    LinearScorerHeader,
+    ModelHeader,
+    PartHeader,
+    PlattScalingHeader,
+    SubspaceHeader,
+    TargetHeader,
+)
+from avdd.models.input_validator import CopyContrast, FeatureSubspace, InputValidator
 from avdd.models.linear import LinearScorer, Scaler
 from avdd.models.model import (
-    MODEL_FORMAT,
     AudioTypeModel,
-    Calibration,
+    Detector,
     Model,
+    PlattScaling,
+    Regressor,
     ScoreDistribution,
     ScoreMapping,
     Scorer,
 )
 from avdd.models.pretrained import resolve_model_path
-from avdd.models.regression import TargetRegressor
+from avdd.models.regression import Bounds, Link, ShortInterval, TargetRegressor
 from avdd.models.user_estimator import (
     EstimatorScorer,
     dump_estimator,
@@ -48,78 +59,95 @@ from avdd.models.user_estimator import (
 _MAX_UNPACKED_BYTES = 200_000_000
 _ESTIMATOR_MEMBER = "estimator.skops"
 _CORRUPTION_ERRORS = (
-    *(ValueError, KeyError, TypeError, AttributeError, EOFError, OSError, RuntimeError),
-    *(zipfile.BadZipFile, zlib.error),
+    *(ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError),
+    *(OverflowError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error),
 )
 
 
 def save_model(model: Model, path: PathLike) -> None:
     """Write `model` to `path` atomically. Equal linear models give identical bytes."""
+    header = json.dumps(_build_header(model).model_dump(exclude_unset=True), indent=1)
+    regressors = model.regressors if isinstance(model, Regressor) else {}
     with atomic_write(path) as temporary_path, zipfile.ZipFile(temporary_path, "w") as archive:
         # A bare ZipInfo has a fixed timestamp.
-        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(_build_header(model), indent=1))
-        for audio_type, audio_type_model in model.audio_type_models.items():
-            arrays = _get_arrays(audio_type_model) | {
+        archive.writestr(zipfile.ZipInfo("model.json"), header)
+        for audio_type, submodel in model.audio_type_models.items():
+            arrays = _get_arrays(submodel) | {
                 f"regressors/{target}": regressor.scorer.weights
-                for target, regressor in model.regressors.items()
+                for target, regressor in regressors.items()
             }
             for key, values in arrays.items():
                 with archive.open(zipfile.ZipInfo(f"{audio_type}/{key}.npy"), "w") as member:
                     np.save(member, values, allow_pickle=False)
-            if isinstance(scorer := audio_type_model.scorer, EstimatorScorer):
+            if isinstance(scorer := submodel.scorer, EstimatorScorer):
                 member_info = zipfile.ZipInfo(f"{audio_type}/{_ESTIMATOR_MEMBER}")
                 archive.writestr(member_info, dump_estimator(scorer))
 
 
-def _build_header(model: Model) -> dict[str, Any]:
-    calibration = model.calibration and {
-        "slope": model.calibration.slope,
-        "offset": model.calibration.offset,
-        "prevalence": model.calibration.prevalence,
-    }
-    return {
-        "format": model.format_version,
+def _build_header(model: Model) -> ModelHeader:
+    fields: dict[str, Any] = {
+        "format": MODEL_FORMAT,
         "card": model.card,
         "front_end": [spec.to_json() for spec in model.feature_sets],
         "channel": model.channel,
-        "calibration": calibration,
-        "operating_points": model.operating_points,
-        "decline_reason": model.decline_reason,
-        "healthy_scores": model.healthy_scores,
-        "score_mapping": model.score_mapping,
-        "regressors": {target: each.to_json() for target, each in model.regressors.items()},
-        "max_distance_ratio": model.max_distance_ratio,
-        "parts": {
-            audio_type: {
-                "scorer": _describe_scorer(audio_type_model.scorer),
-                "share": audio_type_model.weight,
-                "band_rate": audio_type_model.band_rate,
-                "usual_distance": audio_type_model.training_distance_p99,
-                "detectors": audio_type_model.validator and audio_type_model.validator.detectors,
-                "pitch_allowance": getattr(audio_type_model.validator, "pitch_allowance", 0.0),
-                "subspace": _describe_subspace(audio_type_model.subspace),
-                "max_speech_seconds": audio_type_model.max_speech_seconds,
-            }
-            for audio_type, audio_type_model in model.audio_type_models.items()
-        },
+        "parts": {name: _build_part_header(part) for name, part in model.audio_type_models.items()},
+        "analyzes_speech": model.analyzes_speech,
     }
+    if isinstance(model, Regressor):
+        return ModelHeader(
+            **fields,
+            kind="regressor",
+            regressors={name: _build_target_header(r) for name, r in model.regressors.items()},
+            max_distance_ratio=model.max_distance_ratio,
+        )
+    assert isinstance(model, Detector)
+    return ModelHeader(
+        **fields,
+        kind="detector",
+        calibration=PlattScalingHeader(**asdict(model.calibration)) if model.calibration else None,
+        operating_points=dict(model.operating_points),
+        decline_reason=model.decline_reason,
+        healthy_scores=model.healthy_scores,
+        score_mapping=model.score_mapping,
+    )
 
 
-def _describe_scorer(scorer: Scorer) -> dict[str, Any]:
-    if isinstance(scorer, LinearScorer):
-        return {"intercept": scorer.intercept}
-    return {"estimator": scorer.name, "tuned_parameters": scorer.tuned_parameters}
+def _build_part_header(submodel: AudioTypeModel) -> PartHeader:
+    scorer, validator, subspace = submodel.scorer, submodel.validator, submodel.subspace
+    return PartHeader(
+        scorer=LinearScorerHeader(intercept=scorer.intercept)
+        if isinstance(scorer, LinearScorer)
+        else EstimatorScorerHeader(
+            estimator=scorer.name,
+            tuned_parameters=dict(scorer.tuned_parameters),
+            follows_predict=scorer.follows_predict,
+        ),
+        share=submodel.weight,
+        band_rate=submodel.band_rate,
+        usual_distance=submodel.training_distance_p99,
+        detectors=validator.detectors if validator else None,
+        pitch_allowance=validator.pitch_allowance if validator else 0.0,
+        subspace=SubspaceHeader(
+            components=subspace.components.shape[1],
+            norm_exponent=subspace.norm_exponent,
+            threshold=subspace.threshold,
+            median=subspace.median,
+        )
+        if subspace
+        else None,
+        max_speech_seconds=submodel.max_speech_seconds,
+    )
 
 
-def _describe_subspace(subspace: FeatureSubspace | None) -> dict[str, float] | None:
-    if subspace is None:
-        return None
-    return {
-        "components": subspace.components.shape[1],
-        "norm_exponent": subspace.norm_exponent,
-        "threshold": subspace.threshold,
-        "median": subspace.median,
-    }
+def _build_target_header(regressor: TargetRegressor) -> TargetHeader:
+    low, high = (bound if math.isfinite(bound) else None for bound in regressor.bounds)
+    return TargetHeader(
+        intercept=regressor.scorer.intercept,
+        asymptotes=regressor.link.asymptotes,
+        half_width=regressor.half_width,
+        short_interval=regressor.short_interval,
+        bounds=(low, high),
+    )
 
 
 def _get_arrays(submodel: AudioTypeModel) -> dict[str, np.ndarray]:
@@ -153,7 +181,7 @@ def _get_arrays(submodel: AudioTypeModel) -> dict[str, np.ndarray]:
     return arrays
 
 
-def load_model(path: PathLike, trust: str | Collection[str] = ()) -> Model:
+def load_model(path: PathLike, trust: str | Collection[str] = ()) -> Detector | Regressor:
     """Return the model at `path`, written by any release of avdd up to this one.
 
     Args:
@@ -170,14 +198,21 @@ def load_model(path: PathLike, trust: str | Collection[str] = ()) -> Model:
         return _read_model(header, archive, trusted)
 
 
+def load_detector(path: PathLike, trust: str | Collection[str] = ()) -> Detector:
+    """Like `load_model`, and raise AvddError for a regression model."""
+    if not isinstance(model := load_model(path, trust), Detector):
+        raise AvddError(f"{path} is a regression model, not a detector.")
+    return model
+
+
 def read_model_card(path: PathLike) -> dict[str, Any]:
     """Return the card of the model at `path`, which needs no trust."""
     with _open_model(path) as (header, _):
-        return header["card"]
+        return header.card
 
 
 @contextmanager
-def _open_model(path: PathLike) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
+def _open_model(path: PathLike) -> Generator[tuple[ModelHeader, zipfile.ZipFile]]:
     if not (path := resolve_model_path(path)).is_file():
         raise AvddError(f"There is no model file at {path}.")
     try:
@@ -191,13 +226,17 @@ def _open_model(path: PathLike) -> Iterator[tuple[dict[str, Any], zipfile.ZipFil
                     f"{path} has model format {header['format']}, from a newer avdd; "
                     f"this one reads up to format {MODEL_FORMAT}. Upgrade avdd."
                 )
-            yield header, archive
+            yield ModelHeader.from_stored(header), archive
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f"{'.'.join(map(str, problem['loc'])) or 'header'}: {problem['msg']}"
+        raise AvddError(f"{path} is damaged, or is not an avdd model ({cause}).") from None
     except _CORRUPTION_ERRORS as error:
         raise AvddError(f"{path} is damaged, or is not an avdd model ({error}).") from None
 
 
-def _find_model_modules(header: Mapping[str, Any], archive: zipfile.ZipFile) -> Iterator[str]:
-    for stored in header["front_end"]:
+def _find_model_modules(header: ModelHeader, archive: zipfile.ZipFile) -> Iterator[str]:
+    for stored in header.front_end:
         if function := FeatureSetSpec.from_json(stored).options.function:
             yield get_module_name(function.name)
     for name in archive.namelist():
@@ -206,119 +245,134 @@ def _find_model_modules(header: Mapping[str, Any], archive: zipfile.ZipFile) -> 
 
 
 def _read_model(
-    header: Mapping[str, Any], archive: zipfile.ZipFile, trusted: Collection[str]
-) -> Model:
-    feature_sets = [FeatureSetSpec.from_json(stored) for stored in header["front_end"]]
+    header: ModelHeader, archive: zipfile.ZipFile, trusted: Collection[str]
+) -> Detector | Regressor:
+    feature_sets = [FeatureSetSpec.from_json(stored) for stored in header.front_end]
     for spec in feature_sets:
         if not (spec.name in FEATURE_SETS or spec.options.function or spec.options.is_imported):
             raise AvddError(
                 f"{archive.filename} needs the feature set '{spec.name}'. Upgrade avdd."
             )
     width = sum(spec.width for spec in feature_sets)
-
-    is_format_1 = header["format"] == 1
-    audio_type_models = {}
-    for audio_type, stored in header["parts"].items():
-        mean_name = f"{audio_type}/healthy_mean.npy"
-        audio_type_models[audio_type] = AudioTypeModel(
-            _read_scorer(archive, audio_type, stored["scorer"], width, trusted),
-            stored["share"],
-            stored["band_rate"],
-            stored["usual_distance"],
-            None if is_format_1 else _read_validator(archive, audio_type, stored),
-            _read_array(archive, mean_name, (width,)) if mean_name in archive.namelist() else None,
-            _read_subspace(archive, audio_type, stored.get("subspace"), width),
-            stored.get("max_speech_seconds"),
-        )
-    regressors = {
-        target: TargetRegressor.from_json(
-            stored,
-            submodel.scorer.scaler,
-            _read_array(archive, f"{audio_type}/regressors/{target}.npy", (width,)),
-        )
-        for audio_type, submodel in audio_type_models.items()
-        for target, stored in header.get("regressors", {}).items()
+    readers = {name: _PartReader(archive, name, width) for name in header.parts}
+    submodels = {
+        name: readers[name].read_part(part, trusted) for name, part in header.parts.items()
     }
-    stored = header["calibration"]
-    calibration = stored and Calibration(stored["slope"], stored["offset"], stored["prevalence"])
-    return Model(
-        audio_type_models,
-        feature_sets,
-        header["channel"],
-        header["card"],
-        calibration,
-        {} if is_format_1 else header["operating_points"],
-        "" if is_format_1 else header["decline_reason"],
-        header["format"],
-        regressors,
-        header.get("max_distance_ratio"),
-        ScoreDistribution(*header["healthy_scores"]) if header.get("healthy_scores") else None,
-        ScoreMapping(*header.get("score_mapping", ())),
-    )
-
-
-def _read_scorer(
-    archive: zipfile.ZipFile,
-    audio_type: str,
-    stored: Mapping[str, Any],
-    width: int,
-    trusted: Collection[str],
-) -> Scorer:
-    def read_vector(key: str) -> np.ndarray:
-        return _read_array(archive, f"{audio_type}/{key}.npy", (width,))
-
-    scaler = Scaler(*map(read_vector, ("mean", "scale", "low", "high")))
-    if "estimator" not in stored:
-        return LinearScorer(scaler, read_vector("weights"), float(stored["intercept"]))
-    content = archive.read(f"{audio_type}/{_ESTIMATOR_MEMBER}")
-    estimator = load_estimator(content, trusted, archive.filename)
-    return EstimatorScorer(scaler, estimator, stored["estimator"], stored["tuned_parameters"])
-
-
-def _read_validator(
-    archive: zipfile.ZipFile, audio_type: str, stored: Mapping[str, Any]
-) -> InputValidator | None:
-    if (detectors := stored["detectors"]) is None:
-        return None
-    width, count = DESCRIPTOR_COUNT, len(detectors)
-
-    def read(key: str, *shape: int) -> np.ndarray:
-        return _read_array(archive, f"{audio_type}/{key}.npy", shape)
-
-    contrast = None
-    if f"{audio_type}/contrast/mean.npy" in archive.namelist():
-        contrast = CopyContrast(
-            read("contrast/mean", width),
-            read("contrast/whitening", width, width),
-            read("contrast/weights", count - 1),
+    if header.kind == "regressor":
+        [(audio_type, reader)] = readers.items()
+        scaler = submodels[audio_type].scorer.scaler
+        return Regressor(
+            submodels,
+            feature_sets,
+            header.channel,
+            header.card,
+            {
+                name: reader.read_target(name, target, scaler)
+                for name, target in header.regressors.items()
+            },
+            header.max_distance_ratio,
         )
-    return InputValidator(
-        tuple(detectors),
-        read("validator/mean", width),
-        read("validator/weights", count - 1, width),
-        read("validator/whitening", width, width),
-        read("validator/thresholds", count),
-        read("validator/healthy_medians", count),
-        contrast,
-        stored.get("pitch_allowance", 0.0),
+    return Detector(
+        submodels,
+        feature_sets,
+        header.channel,
+        header.card,
+        PlattScaling(**header.calibration.model_dump()) if header.calibration else None,
+        header.operating_points,
+        header.decline_reason,
+        ScoreDistribution(*header.healthy_scores) if header.healthy_scores else None,
+        ScoreMapping(*header.score_mapping),
+        analyzes_speech=header.analyzes_speech,
     )
 
 
-def _read_subspace(
-    archive: zipfile.ZipFile, audio_type: str, stored: Mapping[str, Any] | None, width: int
-) -> FeatureSubspace | None:
-    if stored is None:
-        return None
-    components = _read_array(archive, f"{audio_type}/subspace.npy", (width, stored["components"]))
-    return FeatureSubspace(
-        components, stored["norm_exponent"], stored["threshold"], stored["median"]
-    )
+@dataclass(frozen=True)
+class _PartReader:
+    """Reads the members of one audio type, whose feature vectors have `width` columns."""
 
+    archive: zipfile.ZipFile
+    audio_type: str
+    width: int
 
-def _read_array(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    with archive.open(name) as member:
-        values = np.lib.format.read_array(member, allow_pickle=False)
-        member.read()  # zipfile verifies the checksum at the member's end
-    if values.shape != shape or not np.isfinite(values).all():
-        raise ValueError(f"{name} does not hold finite numbers of shape {shape}")
-    return values
+    def read_part(self, header: PartHeader, trusted: Collection[str]) -> AudioTypeModel:
+        subspace = None
+        if stored := header.subspace:
+            components = self._read_array("subspace", self.width, stored.components)
+            subspace = FeatureSubspace(
+                components, stored.norm_exponent, stored.threshold, stored.median
+            )
+        return AudioTypeModel(
+            self._read_scorer(header.scorer, trusted),
+            header.share,
+            header.band_rate,
+            header.usual_distance,
+            self._read_validator(header),
+            self._read_array("healthy_mean", self.width)
+            if self._has_array("healthy_mean")
+            else None,
+            subspace,
+            header.max_speech_seconds,
+        )
+
+    def read_target(self, name: str, header: TargetHeader, scaler: Scaler) -> TargetRegressor:
+        low, high = header.bounds
+        return TargetRegressor(
+            LinearScorer(
+                scaler, self._read_array(f"regressors/{name}", self.width), header.intercept
+            ),
+            Link(Bounds(*header.asymptotes) if header.asymptotes else None),
+            header.half_width,
+            Bounds(-math.inf if low is None else low, math.inf if high is None else high),
+            ShortInterval(*header.short_interval) if header.short_interval else None,
+        )
+
+    def _read_scorer(
+        self, header: LinearScorerHeader | EstimatorScorerHeader, trusted: Collection[str]
+    ) -> Scorer:
+        scaler = Scaler(
+            *(self._read_array(key, self.width) for key in ("mean", "scale", "low", "high"))
+        )
+        if isinstance(header, LinearScorerHeader):
+            return LinearScorer(scaler, self._read_array("weights", self.width), header.intercept)
+        content = self.archive.read(f"{self.audio_type}/{_ESTIMATOR_MEMBER}")
+        estimator = load_estimator(content, trusted, self.archive.filename)
+        return EstimatorScorer(
+            scaler, estimator, header.estimator, header.tuned_parameters, header.follows_predict
+        )
+
+    def _read_validator(self, header: PartHeader) -> InputValidator | None:
+        if header.detectors is None:
+            return None
+        read, width, count = self._read_array, DESCRIPTOR_COUNT, len(header.detectors)
+        contrast = None
+        if self._has_array("contrast/mean"):
+            contrast = CopyContrast(
+                read("contrast/mean", width),
+                read("contrast/whitening", width, width),
+                read("contrast/weights", count - 1),
+            )
+        return InputValidator(
+            header.detectors,
+            read("validator/mean", width),
+            read("validator/weights", count - 1, width),
+            read("validator/whitening", width, width),
+            read("validator/thresholds", count),
+            read("validator/healthy_medians", count),
+            contrast,
+            header.pitch_allowance,
+        )
+
+    def _has_array(self, key: str) -> bool:
+        return f"{self.audio_type}/{key}.npy" in self.archive.namelist()
+
+    def _read_array(self, key: str, *shape: int) -> np.ndarray:
+        """Unlike `np.load`, this allocates only what the member holds, whatever it declares."""
+        name = f"{self.audio_type}/{key}.npy"
+        member = io.BytesIO(self.archive.read(name))
+        np.lib.format.read_magic(member)
+        declared_shape, is_fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
+        values = np.frombuffer(bytearray(member.read()), dtype)
+        is_valid = declared_shape == shape and values.size == math.prod(shape)
+        if not (is_valid and dtype.kind in "fiu" and np.isfinite(values).all()):
+            raise ValueError(f"{name} does not hold finite numbers of shape {shape}")
+        return values.reshape(shape, order="F" if is_fortran_order else "C")

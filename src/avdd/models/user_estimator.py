@@ -3,7 +3,7 @@
 import io
 import threading
 import zipfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Generator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +26,9 @@ _TRUSTED_TYPES = (
     "sklearn.tree._tree.Tree",
 )
 
+# The largest magnitude of a score whose sign was changed to that of the estimator's `predict`.
+_OVERRULED_SCORE = 1e-9
+
 _import_lock = threading.Lock()
 
 
@@ -38,12 +41,14 @@ class EstimatorScorer:
         estimator: The fitted estimator.
         name: The config's `estimator`.
         tuned_parameters: The values that `search` chose.
+        follows_predict: As in `compute_scores`; False for a model of format 2.
     """
 
     scaler: Scaler
     estimator: Any
     name: str
     tuned_parameters: Mapping[str, Any]
+    follows_predict: bool = True
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """Return scores of shape (rows,) for unscaled features `x` of shape (rows, columns)."""
@@ -51,30 +56,70 @@ class EstimatorScorer:
 
     def score_scaled(self, z: np.ndarray) -> np.ndarray:
         """Return scores of shape (rows,) for the output `z` of `scaler`."""
-        return compute_scores(self.estimator, z, self.name)
+        return compute_scores(self.estimator, z, self.name, self.follows_predict)
 
 
-def compute_scores(estimator: Any, z: np.ndarray, name: str) -> np.ndarray:
-    """Return shape (len(z),), positive for pathological, from the estimator called `name`."""
+def compute_scores(
+    estimator: Any, z: np.ndarray, name: str, follows_predict: bool = True
+) -> np.ndarray:
+    """Return shape (len(z),), positive for pathological, from the estimator called `name`.
+
+    With `follows_predict`, a score is positive exactly where the estimator's `predict` gives 1,
+    whatever threshold that applies.
+    """
     if not len(z):
         return np.empty(0)
-    # `z` serves several estimators, and one with copy=False would overwrite it.
-    z = z.copy()
     with report_estimator_errors(name, "score"):
-        if hasattr(estimator, "decision_function"):
-            scores = estimator.decision_function(z)
-        elif hasattr(estimator, "predict_proba"):
-            scores = np.asarray(estimator.predict_proba(z))[:, 1] - 0.5
-        else:
-            scores = np.asarray(estimator.predict(z), float) - 0.5
-        scores = np.asarray(scores, float).reshape(len(z))
-    if not np.isfinite(scores).all():
+        scores = _compute_threshold_margins(estimator, z) if follows_predict else None
+        if scores is None:
+            scores = _compute_default_scores(estimator, z)
+        is_finite = np.isfinite(scores).all()
+        if follows_predict and hasattr(estimator, "predict"):
+            is_positive = _call_method(estimator, "predict", z) > 0.5
+            # This is increasing in the score, so the ranking stays as it is.
+            overruled = np.where(is_positive, 1, -1) * _OVERRULED_SCORE / (1 + np.abs(scores))
+            scores = np.where(is_positive == (scores > 0), scores, overruled)
+    if not is_finite:
         raise AvddError(f"the estimator {name} gave a score that is not a finite number.")
     return scores
 
 
+def _call_method(estimator: Any, method: str, z: np.ndarray) -> np.ndarray:
+    # `z` serves several estimators, and one with copy=False would overwrite it.
+    values = np.asarray(getattr(estimator, method)(z.copy()), float)
+    return values[:, 1] if method == "predict_proba" else values.reshape(len(z))
+
+
+def _compute_default_scores(estimator: Any, z: np.ndarray) -> np.ndarray:
+    if hasattr(estimator, "decision_function"):
+        return _call_method(estimator, "decision_function", z)
+    method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
+    return _call_method(estimator, method, z) - 0.5
+
+
+def _compute_threshold_margins(estimator: Any, z: np.ndarray) -> np.ndarray | None:
+    """Return the distances from the threshold, if `estimator` ends in a threshold classifier."""
+    from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+    from sklearn.pipeline import Pipeline
+
+    last = estimator
+    while isinstance(last, Pipeline) or hasattr(last, "best_estimator_"):
+        last = last[-1] if isinstance(last, Pipeline) else last.best_estimator_
+    if not isinstance(last, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        return None
+    is_probability = last.response_method != "decision_function" and hasattr(last, "predict_proba")
+    scores = _call_method(estimator, "predict_proba" if is_probability else "decision_function", z)
+    threshold = (
+        last.threshold if isinstance(last, FixedThresholdClassifier) else last.best_threshold_
+    )
+    midpoint = 0.5 if is_probability else 0.0
+    offset = 0.0 if threshold == "auto" else float(threshold) - midpoint
+    # With pos_label=0, the threshold applies to the response for healthy.
+    return scores - midpoint - (-offset if getattr(last, "pos_label", 1) == 0 else offset)
+
+
 @contextmanager
-def report_estimator_errors(name: str, action: str) -> Iterator[None]:
+def report_estimator_errors(name: str, action: str) -> Generator[None]:
     """Turn any exception in the block into an AvddError that names the estimator and `action`."""
     try:
         yield

@@ -19,11 +19,11 @@ def session_path(tmp_path):
 
 
 def test_ratings_of_the_sentences_reach_the_table_and_the_page(session_path, tmp_path, monkeypatch):
-    def predict_segment(audio):
-        seconds = len(audio.samples) / audio.sample_rate
+    def estimate_task(audio):
+        seconds = audio.duration
         return {f"cape_v_{name}": Estimate(seconds, 1, 50 + i) for i, name in enumerate(RATINGS)}
 
-    predictor = SimpleNamespace(predict_segment=predict_segment)
+    predictor = SimpleNamespace(estimate_task=estimate_task)
     monkeypatch.setattr(ratings, "load_severity_predictor", lambda _: predictor)
     _, phrase = avdd.assess(session_path, tmp_path).itertuples()
     assert phrase.severity == pytest.approx(phrase.end - phrase.start, abs=0.06)
@@ -39,7 +39,7 @@ def test_measures_remain_when_there_is_no_rating(session_path, monkeypatch, is_i
     def load_predictor(_):
         if not is_installed:
             raise avdd.AvddError("the cause.")
-        return SimpleNamespace(predict_segment=decline)
+        return SimpleNamespace(estimate_task=decline)
 
     monkeypatch.setattr(ratings, "load_severity_predictor", load_predictor)
     phrase = avdd.assess(session_path).iloc[1]

@@ -9,9 +9,9 @@ from support import create_demographics, synthesize_voice
 from avdd.experiment.datasets.feature_store import FeatureTable, read_features, write_features
 from avdd.experiment.studies import feature_importance
 from avdd.experiment.studies.feature_groups import describe_columns
+from avdd.experiment.training.estimator import VoiceClassifier
 from avdd.features.base import load_extractor
 from avdd.features.spec import ExtractorOptions, FeatureSetSpec
-from avdd.models.estimator import VoiceClassifier
 
 
 def describe_extractor(name):

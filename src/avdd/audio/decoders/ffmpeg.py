@@ -45,7 +45,8 @@ def decode_ffmpeg(file: BinaryIO, time_range: TimeRange) -> DecodedAudio:
             DeclineReason.UNREADABLE, "it is not in a known audio format"
         ) from None
     with container:
-        streams = [stream for stream in container.streams.audio if stream.codec_context]
+        # PyAV's stubs omit that a track without a decoder has no `codec_context`.
+        streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
         if not streams:
             cause = "an unsupported or encrypted codec" if container.streams.audio else "no audio"
             raise UnusableAudioError(DeclineReason.UNREADABLE, f"it has {cause}")

@@ -1,7 +1,7 @@
 """WFDB records: a text header, and the signal files that it names."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -73,7 +73,7 @@ def decode_wfdb(source: FileSource, time_range: TimeRange) -> DecodedAudio:
 
 
 @contextmanager
-def _provide_header_path(source: FileSource, signal_files: list[FileSource]) -> Iterator[Path]:
+def _provide_header_path(source: FileSource, signal_files: list[FileSource]) -> Generator[Path]:
     """wfdb needs files on disk, and a lower-case suffix."""
     if not source.member and source.name.endswith(".hea"):
         yield Path(source.path).absolute()

@@ -4,10 +4,11 @@ import sys
 from collections.abc import Callable
 
 from avdd.audio.base import UnusableAudioError
+from avdd.audio.recording import Recording
 from avdd.clinic.assessment.definitions import RATINGS
 from avdd.clinic.assessment.records import TaskResult
 from avdd.core.errors import AvddError
-from avdd.inference.regression import load_severity_predictor
+from avdd.inference.predictor import load_severity_predictor
 
 type Rater = Callable[[TaskResult], None]
 
@@ -28,7 +29,7 @@ def load_rater(encoder: str | None = None) -> Rater:
     def add_ratings(task: TaskResult) -> None:
         assert task.audio is not None
         try:
-            estimates = predictor.predict_segment(task.audio)
+            estimates = predictor.estimate_task(Recording(task.audio))
         except UnusableAudioError as error:
             task.reasons.append(f"no severity: {error}")
             return

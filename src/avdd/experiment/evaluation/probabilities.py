@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from avdd.models.model import Calibration
+from avdd.models.model import PlattScaling
 
 _BIN_COUNT = 10
 _MIN_SLOPE = 1e-6
@@ -11,10 +11,10 @@ _MIN_SLOPE = 1e-6
 
 def fit_platt_scaling(
     is_pathological: np.ndarray, scores: np.ndarray, prevalence: float
-) -> Calibration:
+) -> PlattScaling:
     """Fit out-of-fold `scores` to `is_pathological`, both of shape (n,), with balanced classes."""
     if is_pathological.all() or not is_pathological.any():
-        return Calibration(_MIN_SLOPE, 0.0, prevalence)
+        return PlattScaling(_MIN_SLOPE, 0.0, prevalence)
     scale = float(scores.std()) or 1.0
     regression = LogisticRegression(class_weight="balanced")
     regression.fit(scores[:, None] / scale, is_pathological)
@@ -22,7 +22,7 @@ def fit_platt_scaling(
     if slope < _MIN_SLOPE:
         # A negative slope would invert the decisions of a classifier that is at chance.
         slope, offset = _MIN_SLOPE, 0.0
-    return Calibration(slope, offset, prevalence)
+    return PlattScaling(slope, offset, prevalence)
 
 
 def predict_held_out_probabilities(

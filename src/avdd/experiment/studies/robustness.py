@@ -1,6 +1,6 @@
 """Decisions under changed recording conditions. The module implements `Study`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from avdd.audio.base import AudioSignal, UnusableAudioError
+from avdd.audio.recording import Recording
 from avdd.core.concurrency import map_in_threads
 from avdd.core.constants import HEALTHY, LABELS, PATHOLOGICAL
 from avdd.core.formatting import format_list, format_percent, format_title
@@ -29,18 +30,9 @@ from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.studies.recording_conditions import CONDITIONS, UNCHANGED, Condition
 from avdd.experiment.training.detectors import export_models
 from avdd.experiment.training.fit import train_system
-from avdd.features.base import Extractor
-from avdd.inference.scoring import (
-    NO_DECISION,
-    Prediction,
-    decline,
-    extract_recording_features,
-    load_model_extractors,
-    predict_visit,
-    select_tasks,
-)
-from avdd.models.model import Model
-from avdd.models.serialization import load_model
+from avdd.inference.predictor import NO_DECISION, DetectionPredictor, Prediction, classify_features
+from avdd.models.model import Detector
+from avdd.models.serialization import load_detector
 
 TITLE = "Robustness: the same voices under other recording conditions"
 DESCRIPTION = (
@@ -66,27 +58,26 @@ class FoldModels:
         encoder: The location of the model behind the `encoder` feature set.
     """
 
-    models: Mapping[int, Mapping[tuple[str, str], Model]]
+    models: Mapping[int, Mapping[tuple[str, str], Detector]]
     encoder: str | None = None
 
     @cached_property
-    def _front_end(self) -> tuple[Model, Sequence[Extractor]]:
+    def _front_end(self) -> DetectionPredictor:
         models = list(next(iter(self.models.values())).values())
         specs = {spec.name: spec for model in models for spec in model.feature_sets}
         if self.encoder and (spec := specs.get("encoder")):
             specs["encoder"] = replace(spec, options=replace(spec.options, model=self.encoder))
-        union = replace(models[0], feature_sets=list(specs.values()))
-        return union, load_model_extractors(union)
+        return DetectionPredictor(replace(models[0], feature_sets=list(specs.values())))
 
     def predict_signal(self, signal: AudioSignal, fold: int) -> dict[tuple[str, str], Prediction]:
         """Return the prediction for `signal` of each model of `fold`."""
-        union, extractors = self._front_end
         try:
-            tasks = select_tasks(union, signal)
-            visit = [extract_recording_features(union, extractors, task) for task in tasks]
+            visit = self._front_end.extract_features(Recording(signal))
         except UnusableAudioError as error:
-            return dict.fromkeys(self.models[fold], decline(error))
-        return {method: predict_visit(model, visit) for method, model in self.models[fold].items()}
+            return dict.fromkeys(self.models[fold], Prediction(error=error))
+        return {
+            method: classify_features(model, visit) for method, model in self.models[fold].items()
+        }
 
     def predict_cases(
         self,
@@ -107,7 +98,7 @@ class FoldModels:
             for name, condition in conditions.items():
                 changed = condition.apply(signal, seed) if condition else signal
                 for method, prediction in self.predict_signal(changed, case.fold).items():
-                    reason = prediction.reason.partition(":")[0]
+                    reason = prediction.error.reason.value if prediction.error else ""
                     rows.append((case.Index, name, *method, prediction.decision, reason))
             return rows
 
@@ -155,7 +146,7 @@ def summarize(inputs: StudyInputs[RobustnessSettings]) -> Tables:
 
 def _load_fold_models(key: ExperimentKey, inputs: StudyInputs[RobustnessSettings]) -> FoldModels:
     settings = inputs.settings
-    models: dict[int, dict[tuple[str, str], Model]] = {}
+    models: dict[int, dict[tuple[str, str], Detector]] = {}
     for system in inputs.select_systems(base.Scope()):
         dataset = inputs.loader.load_training_dataset(key, system, settings)
         options = [table.spec.options for table in dataset.features[key.audio_type]]
@@ -166,7 +157,7 @@ def _load_fold_models(key: ExperimentKey, inputs: StudyInputs[RobustnessSettings
         for fold in dataset.folds:
             if isinstance(settings.get_system(system), System):
                 by_balancing = {
-                    name: load_model(inputs.model_paths[key, system, name, fold], trust)
+                    name: load_detector(inputs.model_paths[key, system, name, fold], trust)
                     for name in settings.balancing
                 }
             else:

@@ -23,13 +23,13 @@ from avdd.experiment.evaluation.metrics import compute_fold_metrics
 from avdd.experiment.training.balancing.base import BalancedRows
 from avdd.experiment.training.detectors import export_models
 from avdd.experiment.training.fit import TrainedSystem, score_cases, train_system
-from avdd.models.model import Model
+from avdd.models.model import Detector
 
 
 class FoldResult(NamedTuple):
     """One model per balancing, and the fold's rows of predictions.parquet and folds.csv."""
 
-    models: dict[str, Model]
+    models: dict[str, Detector]
     predictions: pd.DataFrame
     metrics: pd.DataFrame
 

@@ -32,7 +32,7 @@ from avdd.experiment.training.validators import (
     get_speech_seconds,
 )
 from avdd.models.input_validator import compute_max_speech_seconds
-from avdd.models.model import AudioTypeModel, Calibration, Model, ScoreDistribution
+from avdd.models.model import AudioTypeModel, Detector, PlattScaling, ScoreDistribution
 from avdd.models.user_estimator import EstimatorScorer
 
 _DECISION_METRICS = ("uar", "recall_healthy", "recall_pathological")
@@ -40,7 +40,7 @@ _DECISION_METRICS = ("uar", "recall_healthy", "recall_pathological")
 
 def export_models(
     dataset: Dataset, train_mask: Mask, system: str, trained: Mapping[str, TrainedSystem]
-) -> dict[str, Model]:
+) -> dict[str, Detector]:
     """Return one model per balancing, with no speaker name and no path in it.
 
     The arguments are those of `train_system`, and `trained` is its result.
@@ -80,7 +80,7 @@ def export_models(
     channel = get_model_channel(dataset)
     card = {**dataset.key_columns, "system": system, **_describe_training(dataset, train_mask)}
     return {
-        balancing: Model(
+        balancing: Detector(
             by_type,
             feature_sets,
             channel,
@@ -102,6 +102,9 @@ def _describe_estimator(submodels: Mapping[str, AudioTypeModel]) -> dict[str, An
     for audio_type, submodel in submodels.items():
         if isinstance(scorer := submodel.scorer, EstimatorScorer):
             description["estimator"] = scorer.name
+            description["threshold"] = (
+                "the estimator's own predict; an operating point or a site calibration replaces it"
+            )
             description["keeps_training_rows"] = "unknown: neighbour and kernel methods do"
             if scorer.tuned_parameters:
                 description.setdefault("tuned_parameters", {})[audio_type] = scorer.tuned_parameters
@@ -137,7 +140,7 @@ def _describe_training(dataset: Dataset, train_mask: Mask) -> dict[str, Any]:
 
 def train_final_models(
     dataset: Dataset, system: str, predictions: pd.DataFrame, settings: FinalModelSettings
-) -> dict[str, Model]:
+) -> dict[str, Detector]:
     """Train `system` on all of `dataset`, and calibrate it on the folds' test `predictions`.
 
     Returns:
@@ -170,7 +173,7 @@ def train_final_models(
 
 
 def _describe_threshold(
-    is_pathological: np.ndarray, scores: np.ndarray, threshold: float, calibration: Calibration
+    is_pathological: np.ndarray, scores: np.ndarray, threshold: float, calibration: PlattScaling
 ) -> dict[str, float]:
     return {
         "probability": round(float(calibration.compute_probability(threshold)), 4),

@@ -25,7 +25,7 @@ from avdd.experiment.evaluation.regression_metrics import (
 from avdd.experiment.training.detectors import get_model_channel
 from avdd.experiment.training.ridge_regression import Design, RegressionRows, fit_regressor
 from avdd.experiment.training.validators import fit_dataset_validator
-from avdd.models.model import AudioTypeModel, Model
+from avdd.models.model import AudioTypeModel, Regressor
 from avdd.models.regression import INTERVAL_COVERAGE, Bounds, TargetRegressor
 
 _PREDICTION_COLUMNS = ["prediction", "prediction_low", "prediction_high"]
@@ -51,7 +51,7 @@ class RegressionResult(NamedTuple):
 
     predictions: pd.DataFrame
     metrics: pd.DataFrame
-    model: Model
+    model: Regressor
 
 
 def run_regression(
@@ -154,7 +154,7 @@ class _Trainer:
         design: Design,
         system: str,
         summaries: list[dict[str, Any]],
-    ) -> Model:
+    ) -> Regressor:
         """Return the model of `regressor`. It holds no speaker, site or path."""
         dataset, rows, cases = self.dataset, self.dataset.rows, self.dataset.cases
         values, ages = cases[self.target], cases.age.dropna()
@@ -195,7 +195,7 @@ class _Trainer:
             float(np.quantile(regressor.scorer.scaler.compute_distance(self.x), 0.99)),
             fit_dataset_validator(dataset, dataset.audio_type, halves),
         )
-        return Model(
+        return Regressor(
             {dataset.audio_type: submodel},
             [table.spec for table in dataset.features[dataset.audio_type]],
             get_model_channel(dataset),
@@ -224,7 +224,7 @@ def _round_value(value: float | str) -> float | str | None:
     return None if np.isnan(value) else float(f"{value:.4g}")
 
 
-def build_severity_model(models: Sequence[Model]) -> Model:
+def build_severity_model(models: Sequence[Regressor]) -> Regressor:
     """Join `models`, one per target, into one whose first target is that of `models[0]`.
 
     Raises:

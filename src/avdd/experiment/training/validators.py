@@ -21,12 +21,12 @@ from avdd.features.channel_descriptors import (
     MIN_SPEECH_ARTICULATION,
 )
 from avdd.features.validation import split_validation_features
-from avdd.models.feature_subspace import FeatureSubspace
 from avdd.models.input_validator import (
     DISTANCE_DETECTOR,
     SEX_DETECTOR,
     TASK_DETECTOR,
     CopyContrast,
+    FeatureSubspace,
     InputValidator,
     compute_log_distance,
 )

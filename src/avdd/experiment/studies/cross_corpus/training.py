@@ -16,7 +16,7 @@ from avdd.experiment.studies import base
 from avdd.experiment.studies.base import StudyInputs
 from avdd.experiment.training.detectors import train_final_models
 from avdd.experiment.training.fit import score_fold
-from avdd.models.model import Model
+from avdd.models.model import Detector
 
 # By balancing, one out-of-fold score per case. It is empty if there are too few speakers.
 type CrossValidatedScores = dict[str, np.ndarray]
@@ -94,7 +94,7 @@ def cross_validate(
 
 def train_source_models(
     source: Dataset, system: str, scores: CrossValidatedScores, settings: CrossCorpusSettings
-) -> dict[str, Model]:
+) -> dict[str, Detector]:
     """Return the final models of `source`, by balancing, calibrated on its own `scores`."""
     predictions = pd.concat(
         source.cases[["recording"]].assign(balancing=balancing, score=values)

@@ -12,14 +12,14 @@ from avdd.experiment.evaluation.matching import compute_usable_matching_weights
 from avdd.experiment.evaluation.metrics import compute_metrics
 from avdd.experiment.training.validators import get_speech_seconds
 from avdd.features.validation import split_validation_features
-from avdd.inference.input_validation import find_declined_rows
 from avdd.inference.site_adaptation import (
     MIN_SPEAKER_COUNT,
     SiteRecordings,
     SiteSample,
     adapt_to_site,
 )
-from avdd.models.model import Model
+from avdd.models.declining import find_declines
+from avdd.models.model import Detector
 
 CALIBRATION_SPEAKER_COUNT = 20
 DRAW_COUNT = 20
@@ -68,7 +68,7 @@ class TargetCorpus:
     def _speech_seconds(self) -> np.ndarray:
         return get_speech_seconds(self.dataset.cases)
 
-    def evaluate_model(self, model: Model) -> dict[str, float]:
+    def evaluate_model(self, model: Detector) -> dict[str, float]:
         """Return the metric columns of cross_corpus.csv for `model`."""
         labels, every_case = self.is_pathological, np.ones(len(self.is_pathological), bool)
         scores = model.audio_type_models[self.dataset.audio_type].scorer(self._features)
@@ -83,7 +83,7 @@ class TargetCorpus:
             "calibration_speakers": max(map(len, self.calibration_draws), default=0),
         }
 
-    def calibrate_model(self, model: Model, indices: np.ndarray) -> tuple[Model, np.ndarray]:
+    def calibrate_model(self, model: Detector, indices: np.ndarray) -> tuple[Detector, np.ndarray]:
         """Return `model` calibrated on the cases `indices`, and the mask of the other speakers."""
         order, speakers = np.arange(len(indices)), self.dataset.cases.speaker
         recordings = SiteRecordings(
@@ -98,7 +98,7 @@ class TargetCorpus:
         return adapt_to_site(model, sample), ~speakers.isin(speakers[indices]).to_numpy()
 
     def _summarize_decisions(
-        self, stage: str, draws: list[tuple[Model, np.ndarray]]
+        self, stage: str, draws: list[tuple[Detector, np.ndarray]]
     ) -> dict[str, float]:
         """Average over `draws`, each a model and the mask of the cases that it decides on."""
         rows = []
@@ -110,9 +110,14 @@ class TargetCorpus:
             )
             features = self._features[mask]
             margins = model.score_mapping(submodel.scorer(features)) - model.threshold
-            is_declined = find_declined_rows(
-                submodel, features, self._descriptors[mask], self._speech_seconds[mask]
+            errors = find_declines(
+                submodel,
+                self.dataset.audio_type,
+                features,
+                self._descriptors[mask],
+                self._speech_seconds[mask],
             )
+            is_declined = np.array([error is not None for error in errors])
             is_declined |= bool(model.decline_reason)
             credit = np.where(is_declined, 0.5, (margins > 0) == labels)
             credit_sums[mask] += credit

@@ -5,18 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from avdd.core.errors import format_suggestion
 from avdd.experiment.config.registry import BALANCING_METHODS, SYSTEMS
 from avdd.experiment.training.fit import select_trainer_class
-from avdd.models.linear import LinearScorer
-from avdd.models.model import Scorer
+from avdd.models.classifier import ScorerClassifier
 
 
-class VoiceClassifier(ClassifierMixin, BaseEstimator):
+class VoiceClassifier(ScorerClassifier):
     """Scale, balance and classify rows of features, all fitted on the rows given to `fit`.
 
     Args:
@@ -25,8 +23,6 @@ class VoiceClassifier(ClassifierMixin, BaseEstimator):
         blocks: The widths of the concatenated feature sets, which get equal total weight.
         random_state: The seed of the balancing method.
     """
-
-    scorer_: Scorer
 
     def __init__(
         self,
@@ -60,39 +56,3 @@ class VoiceClassifier(ClassifierMixin, BaseEstimator):
         self.rows_added_ = rows.added_count
         [self.scorer_] = trainer.create_scorers([trainer.fit(rows)])
         return self
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """Shape (1, columns): a row that needs no clipping scores `x @ coef_[0] + intercept_`."""
-        return self.standardized_coef_ / self.scorer_.scaler.scale
-
-    @property
-    def intercept_(self) -> np.ndarray:
-        """Shape (1,): the constant that belongs to `coef_`."""
-        return self._get_linear_scorer().intercept - self.coef_ @ self.scorer_.scaler.mean
-
-    @property
-    def standardized_coef_(self) -> np.ndarray:
-        """Shape (1, columns): the weights of the z-scores, which are comparable between columns."""
-        return self._get_linear_scorer().weights[None]
-
-    def _get_linear_scorer(self) -> LinearScorer:
-        check_is_fitted(self, "scorer_")
-        if not isinstance(self.scorer_, LinearScorer):
-            raise AttributeError(f"the system {self.system} is a user's estimator, with no coef_")
-        return self.scorer_
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return scores of shape (len(X),), positive for `classes_[1]`."""
-        check_is_fitted(self)
-        return self.scorer_(validate_data(self, X, dtype=[np.float64, np.float32], reset=False))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return labels of shape (len(X),)."""
-        is_positive = self.decision_function(X) > 0
-        return self.classes_[is_positive.astype(int)]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
