@@ -10,6 +10,8 @@ genders: [male, female, both]
 balancing: [none, smote, borderline_smote, svm_smote, adasyn]
 # Also robust, acoustic, encoder, encoder_only, egemaps, and any name under `system_definitions`.
 systems: [paper]
+# The one of `systems` that the others are compared with. null is paper, or else the first.
+baseline: null
 # Also robustness, feature_importance, sweep, learning_curve, cross_corpus and diagnosis.
 studies: [audit, error_analysis, operating_points]
 # Numeric columns to regress, such as PVQD's cape_v_severity or a column of your own table.

@@ -5,12 +5,10 @@ MANUSCRIPT_STUDY_TABLES = {name: STUDY_TABLES[name] for name in settings.studies
 
 rule write_audit_tables:
     input:
-        audit="results/tables/audit.csv",
-        comparisons="results/tables/comparisons.csv",
-        summary=rules.summarise_folds.output.summary,
+        STUDY_TABLES["audit"],
+        rules.summarise_folds.output.summary,
     output:
-        "results/manuscript/results.tex",
-        "results/manuscript/comparisons.tex",
+        expand("results/manuscript/{name}.tex", name=["results", "comparisons", "confounds", "subgroups"]),
     log:
         "results/logs/write_audit_tables.log",
     localrule: True

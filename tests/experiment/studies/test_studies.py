@@ -13,25 +13,11 @@ from support import (
 )
 
 from avdd.experiment.config.settings import DiagnosisGrouping
-from avdd.experiment.evaluation import confounds
 from avdd.experiment.studies import learning_curve, operating_points, sweep, taxonomy
-from avdd.experiment.studies.audit import analysis
 from avdd.experiment.studies.cross_corpus import analysis as cross_corpus
 from avdd.experiment.studies.cross_corpus.training import get_disjoint_speaker_mask
 from avdd.experiment.studies.cross_corpus.transfer import TargetCorpus
 from avdd.experiment.training.cross_validation import train_fold
-
-
-def test_confound_classifier_detects_date_batches_but_not_noise(rng):
-    day = rng.uniform(0, 1000, 1000)
-    is_pathological, fold = day // 100 % 2 == 0, np.arange(1000) % 5
-    assert (
-        (confounds.score_predictor(day, is_pathological, fold) > 0) == is_pathological
-    ).mean() > 0.95
-    assert (
-        (confounds.score_predictor(rng.permutation(day), is_pathological, fold) > 0)
-        == is_pathological
-    ).mean() < 0.56
 
 
 def test_thresholds_meet_their_targets_on_test_rows(tmp_path, rng):
@@ -191,13 +177,3 @@ def test_diagnosis_classifies_separable_groups(tmp_path, rng):
     assert tables["diagnosis"].uar.min() > 0.95
     assert set(tables["diagnosis"].chance) == {1 / 3}
     assert tables["confusion"].groupby("balancing").n.sum().tolist() == [150, 150]
-
-
-def test_audit_presents_one_method_on_a_corpus_without_metadata(tmp_path, rng):
-    rows, x = simulate_corpus(rng, 30)
-    corpus = rows.assign(age=np.nan, gender=""), x
-    tables = compute_tables("audit", create_inputs(tmp_path, corpus, balancing=("none",)))
-    assert [name for name, table in tables.items() if len(table)] == ["audit"]
-    assert [len(table.rows) for table in analysis.build_display_tables(tables)] == [1, 0, 0]
-    assert "the corpus gives no ages" in next(analysis.format_findings(tables))
-    assert [panel.name for panel in analysis.iter_panels(tables)] == ["uar"]

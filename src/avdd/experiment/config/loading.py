@@ -15,7 +15,7 @@ from avdd.core.errors import AvddError, format_suggestion, raise_if_any
 from avdd.experiment.config.definitions import find_definition_problems
 from avdd.experiment.config.registry import BALANCING_METHODS, CORPUS_READERS, STUDIES, SYSTEMS
 from avdd.experiment.config.settings import (
-    AuditSettings,
+    ComparisonSettings,
     CorpusSettings,
     DiagnosisSettings,
     FeatureSetDefinition,
@@ -28,7 +28,7 @@ from avdd.experiment.config.settings import (
 )
 
 
-class Config(RobustnessSettings, AuditSettings, OperatingPointSettings, DiagnosisSettings):
+class Config(RobustnessSettings, ComparisonSettings, OperatingPointSettings, DiagnosisSettings):
     """Every setting: those of the stages, and those that shape the DAG."""
 
     datasets: Names = ("demo",)
@@ -171,6 +171,8 @@ def _find_unknown_names(config: Config) -> Iterator[str]:
         for name in getattr(config, key):
             if name not in valid_names:
                 yield _format_unknown_value(key, name, valid_names)
+    if config.baseline and config.baseline not in config.systems:
+        yield _format_unknown_value("baseline", config.baseline, list(config.systems))
     yield from find_definition_problems(config.feature_sets, config.system_definitions)
     for name, system in config.system_definitions.items():
         has_table = set(system.feature_sets) & set(config.table_feature_sets)

@@ -110,7 +110,7 @@ class StudyEntry(Entry):
 STUDIES = {
     "audit": StudyEntry(
         "avdd.experiment.studies.audit.analysis",
-        "AuditSettings",
+        "ComparisonSettings",
         ("confounds", "comparisons", "subgroups"),
         reads="predictions",
     ),

@@ -291,6 +291,12 @@ class AuditSettings(SeedSettings):
     bootstrap: int = Field(default=2000, ge=100, le=20_000)
 
 
+class ComparisonSettings(AuditSettings):
+    """The settings of a study that compares systems."""
+
+    baseline: Name | None = None
+
+
 class RegressionSettings(AuditSettings):
     """The settings of a regression and of its confidence intervals."""
 

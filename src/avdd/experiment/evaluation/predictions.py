@@ -11,10 +11,8 @@ from avdd.core.io import atomic_write, format_csv, write_csv
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.loader import DatasetLoader
+from avdd.experiment.evaluation.comparisons import Method
 from avdd.experiment.evaluation.probabilities import predict_held_out_probabilities
-
-# A system and a balancing.
-type Method = tuple[str, str]
 
 # The key `gender` is the model's, so the speaker's is renamed.
 _CASE_COLUMNS = [

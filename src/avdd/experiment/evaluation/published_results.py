@@ -10,6 +10,11 @@ PUBLISHED_RECORDING_COUNTS = {
 }
 # In these lists, every test speaker is also in the training list.
 SPEAKER_OVERLAP_TASKS = {("avfad", "phrase")}
+# Table 5 prints the F1 of each of these tasks in the row of the other.
+SWAPPED_F1_TASKS = {
+    ("avfad", "vowel_a"): ("svd", "phrase"),
+    ("svd", "phrase"): ("avfad", "vowel_a"),
+}
 
 # Table 1: the test rows of each fold.
 PUBLISHED_TEST_SIZES = {

@@ -24,6 +24,14 @@ type Caveats = dict[tuple[str, ...], set[str]]
 type CellFormat = str | Callable[[Any], object]
 
 CAVEAT_COLUMN = ("", "Caveat")
+METRIC_NAMES = {
+    "uar": "UAR",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "auc": "AUC",
+    "uar_matched": "Matched UAR",
+    "auc_matched": "Matched AUC",
+}
 
 
 @dataclass(frozen=True)
@@ -120,3 +128,27 @@ def format_method(row: Any) -> str:
 def format_subject(row: Any) -> str:
     """Return the start of a finding about `row`: its experiment, system and balancing."""
     return f"{format_experiment(row)} ({row.system} system, {get_display_name(row.balancing)})"
+
+
+def format_reference(row: Any) -> str:
+    """Return what the row of a table of comparisons is compared with."""
+    if row.comparison == "gender":
+        return "the joint model"
+    return get_display_name(row.against) + " alone" * (row.comparison == "demographics")
+
+
+def describe_difference(row: Any) -> str:
+    """Return the end of a sentence on the row of a table of comparisons, starting with `by`."""
+    verdict = "significant" if row.significant else "not significant"
+    return (
+        f"by {100 * row.difference:+.1f} points (95% CI {100 * row.difference_low:+.1f} to "
+        f"{100 * row.difference_high:+.1f}), which is {verdict}"
+    )
+
+
+def select_main_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of the models of both sexes, or all rows where there is no such model."""
+    if table.empty:
+        return table
+    is_joint = table.gender == "both"
+    return table[is_joint | ~is_joint.groupby([table.dataset, table.audio_type]).transform("any")]

@@ -26,7 +26,36 @@ _CHARACTER_WIDTHS = {
     **dict.fromkeys("mwMW…", 1.05),
 }
 _DEFAULT_CHARACTER_WIDTH = 0.58
-_ESCAPES = str.maketrans(
+# LaTeX reads these from UTF-8, and its default fonts have them.
+_NATIVE_CHARACTERS = "ÆæŒœØøŁłßı¡¿§¶†‡°£©®"
+_GREEK_LETTERS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+_MATH_COMMANDS = {
+    **{
+        letter: "\\"
+        + (str.lower if letter.islower() else str.capitalize)(
+            unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+        )
+        for letter in _GREEK_LETTERS
+    },
+    **{"−": "-", "±": r"\pm", "×": r"\times", "≤": r"\le", "≥": r"\ge", "≈": r"\approx"},
+    **{"≠": r"\ne", "→": r"\rightarrow", "·": r"\cdot", "µ": r"\mu", "²": "^2", "³": "^3"},
+}
+_T1_SYMBOLS = {
+    **{"Ð": "DH", "ð": "dh", "Þ": "TH", "þ": "th", "Đ": "DJ", "đ": "dj", "Ŋ": "NG", "ŋ": "ng"},
+    **{"«": "guillemotleft", "»": "guillemotright", "„": "quotedblbase"},
+}
+# By combining mark. An accent above another accent needs the command of math mode.
+_ACCENT_COMMANDS = {
+    mark: f"\\{command}"
+    for mark, command in zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0326\u0327\u0328",
+        [*"`'^~=u.\"rHvd", "textcommabelow", "c", r"UseTextAccent{T1}{\k}"],
+        strict=True,
+    )
+}
+_ABOVE_COMBINING_CLASS = 230
+_STACKED_ACCENT_COMMANDS = {"\u0300": "grave", "\u0301": "acute", "\u0303": "tilde"}
+_ESCAPES: dict[int, str] = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
         **{character: f"${character}$" for character in "<>|"},
@@ -35,10 +64,14 @@ _ESCAPES = str.maketrans(
         "^": r"\textasciicircum{}",
         '"': "''",
         "–": "--",
-        "−": "$-$",
-        "±": r"$\pm$",
+        "—": "---",
+        **dict(zip("‘’“”", ["`", "'", "``", "''"], strict=True)),  # noqa: RUF001
+        **{character: f"${command}$" for character, command in _MATH_COMMANDS.items()},
+        **{
+            character: rf"\UseTextSymbol{{T1}}{{\{name}}}"
+            for character, name in _T1_SYMBOLS.items()
+        },
         "…": r"\dots{}",
-        "ß": r"\ss{}",
         "\N{ZERO WIDTH SPACE}": r"\allowbreak{}",
         "\N{NO-BREAK SPACE}": "~",
     }
@@ -47,9 +80,9 @@ _ESCAPES = str.maketrans(
 
 def escape_latex(text: str) -> str:
     """Return `text` as LaTeX that pdfLaTeX typesets, with line breaks allowed in long words."""
-    text = re.sub(r"[\t\n\r]", " ", text)
+    text = re.sub(r"[^\S\xa0]", " ", unicodedata.normalize("NFC", text))
     text = re.sub(r"\S{19,}", lambda word: _allow_breaks(word[0]), text)
-    return "".join(map(_simplify_character, text)).translate(_ESCAPES)
+    return "".join(map(_escape_character, text))
 
 
 def _allow_breaks(word: str) -> str:
@@ -57,12 +90,29 @@ def _allow_breaks(word: str) -> str:
     return "\N{ZERO WIDTH SPACE}".join(parts)
 
 
-def _simplify_character(character: str) -> str:
-    """Keep what the default fonts have; drop other accents, and replace other scripts."""
-    if ord(character) in _ESCAPES or character in "äöüÄÖÜáéíóúàèìòùâêîôûãõñç":
+def _escape_character(character: str) -> str:
+    """A character that the default fonts cannot build is written as its code point."""
+    if ord(character) in _ESCAPES:
+        return _ESCAPES[ord(character)]
+    if character in _NATIVE_CHARACTERS or (character.isascii() and character.isprintable()):
         return character
-    base = unicodedata.normalize("NFKD", character)[0]
-    return base if base.isascii() and base.isprintable() else "?"
+    code_point = rf"{{[U+{ord(character):04X}]}}\allowbreak{{}}"
+    text, *marks = unicodedata.normalize("NFD", character)
+    if not (marks and text in string.ascii_letters and {*marks} <= _ACCENT_COMMANDS.keys()):
+        return code_point
+    if ord(character) < 0x100:  # Latin-1, which LaTeX reads from UTF-8
+        return character
+    is_above = [unicodedata.combining(mark) == _ABOVE_COMBINING_CLASS for mark in marks]
+    if all(is_above) and len(marks) > 1:
+        if marks[1] not in _STACKED_ACCENT_COMMANDS:
+            return code_point
+        inner = f"{_ACCENT_COMMANDS[marks[0]]}{{{text}}}"
+        return rf"$\{_STACKED_ACCENT_COMMANDS[marks[1]]}{{\mbox{{{inner}}}}}$"
+    if text in "ij" and any(is_above):
+        text = f"\\{text}"
+    for mark in reversed(marks):
+        text = f"{_ACCENT_COMMANDS[mark]}{{{text}}}"
+    return text
 
 
 def format_latex(table: Table, label: str) -> str:
@@ -97,7 +147,15 @@ def format_latex(table: Table, label: str) -> str:
 
 
 def _measure_text(text: str) -> float:
-    return sum(_CHARACTER_WIDTHS.get(character, _DEFAULT_CHARACTER_WIDTH) for character in text)
+    return sum(map(_measure_character, text))
+
+
+def _measure_character(character: str) -> float:
+    if character.isascii() or character in _CHARACTER_WIDTHS:
+        return _CHARACTER_WIDTHS.get(character, _DEFAULT_CHARACTER_WIDTH)
+    if (escaped := _escape_character(character)).startswith("{[U+"):
+        return _measure_text(escaped[1:].partition("}")[0])
+    return 1.05 if character.isupper() else 0.8
 
 
 def _shorten_heading(heading: str) -> str:

@@ -17,8 +17,16 @@ from avdd.experiment.evaluation.published_results import (
     PUBLISHED_RECORDING_COUNTS,
     PUBLISHED_TEST_SIZES,
     SPEAKER_OVERLAP_TASKS,
+    SWAPPED_F1_TASKS,
 )
-from avdd.experiment.reporting.display import Caveats, Cells, Table, format_markdown, tabulate_cells
+from avdd.experiment.reporting.display import (
+    Caveats,
+    Cells,
+    Column,
+    Table,
+    format_markdown,
+    tabulate_cells,
+)
 from avdd.experiment.reporting.latex import format_latex
 
 _CAPTIONS = {
@@ -83,7 +91,7 @@ def _build_metric_table(
 
     def add_cells(
         row: Any, source: str, values: Sequence[float], count: int, *remarks: str
-    ) -> None:
+    ) -> dict[Column, str]:
         key, group = (
             (get_display_name(row.dataset), row.gender, source),
             get_display_name(row.audio_type),
@@ -97,12 +105,13 @@ def _build_metric_table(
         for caveat in filter(None, remarks):
             text = caveat if caveat == SYNTHETIC_CAVEAT else f"{group}: {caveat}"
             caveats.setdefault(key, set()).add(text)
+        return row_cells
 
     selected = summary[(summary.evaluation == evaluation) & summary.balancing.isin(balancings)]
     for _, rows in selected.groupby(["dataset", "gender"], sort=False):
         for row in rows.to_dict("records"):
             result = pd.Series(row)
-            source = f"{result.system} system, {get_display_name(result.balancing)}"
+            source = f"This run ({result.system}), {get_display_name(result.balancing)}"
             add_cells(
                 result,
                 source,
@@ -117,11 +126,25 @@ def _build_metric_table(
                 method = "borderline_smote" if evaluation == "oracle_resampled" else "none"
                 caveat = SHARED_SPEAKERS_CAVEAT if task in SPEAKER_OVERLAP_TASKS else ""
                 count = PUBLISHED_RECORDING_COUNTS[task][result.gender]
-                add_cells(result, f"{CITATION}, {get_display_name(method)}", values, count, caveat)
+                source = f"{CITATION}, {get_display_name(method)}"
+                misprint = _describe_swapped_f1(task) if evaluation == "oracle_resampled" else ""
+                row_cells = add_cells(result, source, values, count, caveat, misprint)
+                if misprint:
+                    row_cells[get_display_name(result.audio_type), "F1"] += "*"
     caption = _CAPTIONS[evaluation]
     for name in summary.preprocessing.dropna().unique():
         caption += f" Preprocessing: {name}." if name else ""
     return tabulate_cells(caption, ["Dataset", "Gender", "Source"], cells, caveats)
+
+
+def _describe_swapped_f1(task: tuple[str, str]) -> str:
+    if (other := SWAPPED_F1_TASKS.get(task)) is None:
+        return ""
+    f1 = PUBLISHED_METRICS["oracle_resampled"][*other, "both"][PAPER_METRICS.index("f1")]
+    return (
+        f"*the printed F1 is swapped with that of {' '.join(map(get_display_name, other))}, "
+        f"and should read {f1:.2f}"
+    )
 
 
 def write_paper_tables(

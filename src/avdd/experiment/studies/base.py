@@ -213,14 +213,6 @@ def group_by_experiment(table: pd.DataFrame, *extra_columns: str) -> list[pd.Dat
     return [rows for _, rows in table.groupby([*EXPERIMENT_COLUMNS, *extra_columns], sort=False)]
 
 
-def select_main_rows(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows of the models of both sexes, or all rows where there is no such model."""
-    if table.empty:
-        return table
-    is_joint = table.gender == "both"
-    return table[is_joint | ~is_joint.groupby([table.dataset, table.audio_type]).transform("any")]
-
-
 def assign_inner_folds(dataset: Dataset, outer_fold: int, seed: int) -> np.ndarray:
     """Return shape (len(dataset.rows),): each training row's inner fold, and 0 in `outer_fold`."""
     rows = dataset.rows[dataset.rows.fold != outer_fold]

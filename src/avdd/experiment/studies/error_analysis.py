@@ -110,7 +110,7 @@ def _iter_bins(
 
 def format_findings(tables: Tables) -> Iterator[str]:
     """Yield a paragraph per experiment, for the first system and balancing."""
-    for rows in base.group_by_experiment(base.select_main_rows(tables["error_analysis"])):
+    for rows in base.group_by_experiment(display.select_main_rows(tables["error_analysis"])):
         row = rows.iloc[0]
         tn, fp, fn, tp = row[_OUTCOMES]
         yield (
@@ -145,7 +145,7 @@ def _format_count(row: object, column: str) -> str:
 def iter_panels(tables: Tables) -> Iterator[Panel]:
     """Yield, per experiment, the first method's confusion matrix and each system's calibration."""
     counts, bins = (
-        base.group_by_experiment(base.select_main_rows(tables[name]))
+        base.group_by_experiment(display.select_main_rows(tables[name]))
         for name in ("error_analysis", "calibration")
     )
     for count_rows, bin_rows in zip(counts, bins, strict=True):

@@ -69,7 +69,7 @@ def _iter_member_rows(
 
 def format_findings(tables: Tables) -> Iterator[str]:
     """Yield a paragraph per pool, audio type and system, for the first balancing."""
-    for rows in base.group_by_experiment(base.select_main_rows(tables["members"]), "system"):
+    for rows in base.group_by_experiment(display.select_main_rows(tables["members"]), "system"):
         results = (
             f"in {get_display_name(row.member)}, UAR is {display.format_estimate(row, 'uar')}, "
             f"specificity {display.format_estimate(row, 'recall_healthy')} and "
@@ -98,7 +98,7 @@ def build_display_tables(tables: Tables) -> Iterator[display.Table]:
 
 def plot_results(tables: Tables) -> Figure:
     """Return a panel per experiment and system, with each member's specificity and sensitivity."""
-    groups = base.group_by_experiment(base.select_main_rows(tables["members"]), "system")
+    groups = base.group_by_experiment(display.select_main_rows(tables["members"]), "system")
     size = (4.8, 1.2 + 0.3 * max(map(len, groups)))
     return style.plot_groups(groups, _draw_recalls, size, lambda row: f"{row.system} system")
 

@@ -13,9 +13,14 @@ from matplotlib.figure import Figure
 from avdd.core.formatting import format_list, format_percent, format_scaled, get_display_name
 from avdd.core.io import read_csv
 from avdd.experiment.evaluation.regression_metrics import LIMITS_OF_AGREEMENT_SD, REFERENCE_NAMES
-from avdd.experiment.reporting.display import Table, format_experiment, tabulate_rows
+from avdd.experiment.reporting.display import (
+    Table,
+    format_experiment,
+    select_main_rows,
+    tabulate_rows,
+)
 from avdd.experiment.reporting.figures import style
-from avdd.experiment.studies.base import Tables, group_by_experiment, select_main_rows
+from avdd.experiment.studies.base import Tables, group_by_experiment
 from avdd.experiment.studies.runner import present_study
 
 TITLE = "Regression: predicting numeric targets"

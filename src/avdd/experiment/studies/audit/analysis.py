@@ -1,7 +1,9 @@
 """Confidence intervals, confounds, paired comparisons and subgroups. It implements `Study`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,15 +12,23 @@ from avdd.core.concurrency import map_in_threads
 from avdd.core.constants import LABELS
 from avdd.core.formatting import format_list, get_display_name
 from avdd.experiment.config.keys import ExperimentKey
-from avdd.experiment.config.settings import AuditSettings
+from avdd.experiment.config.settings import ComparisonSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation import confounds
-from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, adjust_holm, summarize_replicates
+from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
+from avdd.experiment.evaluation.comparisons import (
+    CaseEvaluator,
+    Method,
+    Replicates,
+    adjust_comparisons,
+    find_method,
+    select_baseline,
+    summarize_metrics,
+)
 from avdd.experiment.evaluation.matching import (
-    compute_usable_matching_weights,
     count_effective_speakers,
 )
-from avdd.experiment.evaluation.predictions import Method, read_method_scores
+from avdd.experiment.evaluation.predictions import read_method_scores
 from avdd.experiment.studies import base
 from avdd.experiment.studies.audit.presentation import (
     build_display_tables,
@@ -40,7 +50,6 @@ DESCRIPTION = (
     "may be detecting it instead of the disorder."
 )
 
-SIGNIFICANCE_LEVEL = 0.05
 
 # Each band's exclusive upper bound, in years.
 _AGE_BANDS = {"under 30": 30, "30 to 44": 45, "45 to 59": 60, "60 and over": np.inf}
@@ -48,57 +57,77 @@ _AGE_BANDS = {"under 30": 30, "30 to 44": 45, "45 to 59": 60, "60 and over": np.
 _MIN_DIAGNOSIS_SPEAKERS = 5
 
 
-def summarize(inputs: StudyInputs[AuditSettings]) -> Tables:
+@dataclass(frozen=True)
+class ExperimentScores:
+    """One experiment's test results, as scores and as bootstrap replicates."""
+
+    dataset: Dataset
+    evaluator: CaseEvaluator
+    # Each of shape (repeats, len(dataset.cases)).
+    scores: Mapping[Method, np.ndarray]
+    replicates: Mapping[Method, Replicates]
+    # `uar` and `auc` on the first repeat's folds, by predictor.
+    confounds: Mapping[str, Replicates]
+
+
+def summarize(inputs: StudyInputs[ComparisonSettings]) -> Tables:
     """Return `audit`, `confounds`, `comparisons` and `subgroups`, from the test predictions."""
+    score = partial(_score_experiment, inputs)
+    experiments = list(map_in_threads(score, inputs.experiments, inputs.threads, "Auditing"))
 
-    def audit_experiment(key: ExperimentKey) -> tuple[ExperimentScores, list[Row], list[Row]]:
-        dataset = inputs.loader.load_dataset(key)
-        method_scores = read_method_scores(inputs.predictions_path, dataset)
-        scores, rows = _score_experiment(dataset, method_scores, inputs.settings)
-        return scores, rows, list(_iter_confound_rows(scores, inputs.notes))
+    def collect(iter_rows: Callable[[ExperimentScores], Iterator[Row]]) -> pd.DataFrame:
+        return base.create_table(chain.from_iterable(map(iter_rows, experiments)))
 
-    results = list(map_in_threads(audit_experiment, inputs.experiments, inputs.threads, "Auditing"))
-    experiments = [scores for scores, _, _ in results]
+    comparisons = collect(partial(_iter_comparisons, experiments, inputs.settings.baseline))
     return {
-        "audit": base.create_table(row for _, rows, _ in results for row in rows),
-        "confounds": base.create_table(row for _, _, rows in results for row in rows),
-        "comparisons": build_comparison_table(experiments),
-        "subgroups": base.create_table(
-            row for experiment in experiments for row in iter_subgroup_rows(experiment)
-        ),
+        "audit": collect(_iter_metric_rows),
+        "confounds": collect(_iter_confound_rows),
+        "comparisons": adjust_comparisons(comparisons, ["dataset", "comparison", "metric"]),
+        "subgroups": collect(iter_subgroup_rows),
     }
 
 
 def _score_experiment(
-    dataset: Dataset, method_scores: Mapping[Method, np.ndarray], settings: AuditSettings
-) -> tuple[ExperimentScores, list[Row]]:
-    cases, is_pathological = dataset.cases, dataset.cases.is_pathological.to_numpy()
+    inputs: StudyInputs[ComparisonSettings], key: ExperimentKey
+) -> ExperimentScores:
+    dataset, settings = inputs.loader.load_dataset(key), inputs.settings
+    cases, method_scores = dataset.cases, read_method_scores(inputs.predictions_path, dataset)
     bootstrap = SpeakerBootstrap(cases, settings.seed, settings.bootstrap, dataset.repeat_folds)
-    weights = compute_usable_matching_weights(cases, is_pathological)
-    counts = {"n": len(cases), "speakers": cases.speaker.nunique()}
-    matching = _describe_matching(cases, weights)
-    uars, matched_aucs, rows = {}, {}, []
-    for method, scores in method_scores.items():
-        is_correct = (scores > 0) == is_pathological
-        specificity, sensitivity = bootstrap.compute_class_recalls(is_correct)
-        uars[method], matched_uar = bootstrap.compute_uar(is_correct), None
-        if weights is not None:
-            matched_uar = bootstrap.compute_uar(is_correct, weights)
-            matched_aucs[method] = bootstrap.compute_auc(scores, weights)
-        rows.append(
-            {
-                **base.get_key_columns(dataset, system=method[0], balancing=method[1]),
-                **summarize_replicates("uar", uars[method]),
-                **summarize_replicates("auc", bootstrap.compute_auc(scores)),
-                **summarize_replicates("uar_matched", matched_uar),
-                **summarize_replicates("auc_matched", matched_aucs.get(method)),
-                **summarize_replicates("sensitivity", sensitivity),
-                **summarize_replicates("specificity", specificity),
-                **counts,
-                **matching,
-            }
+    evaluator = CaseEvaluator(cases, bootstrap)
+
+    def resample_predictor(values: np.ndarray) -> Replicates:
+        scores = confounds.score_predictor(values, evaluator.is_pathological, cases.fold.to_numpy())
+        uar = bootstrap.compute_uar((scores > 0) == evaluator.is_pathological)
+        return {"uar": uar, "auc": bootstrap.compute_auc(scores)}
+
+    predictors = dict(confounds.iter_predictors(cases))
+    unchecked = [get_display_name(name) for name in confounds.PREDICTORS if name not in predictors]
+    if unchecked and dataset.gender == "both":
+        inputs.notes.append(
+            f"{dataset.name}: {format_list(unchecked)} cannot be checked, being unknown or constant"
         )
-    return ExperimentScores(dataset, bootstrap, method_scores, uars, matched_aucs), rows
+    if {"age", "sex"} <= predictors.keys():
+        predictors[confounds.DEMOGRAPHICS] = confounds.encode_demographics(cases)
+    return ExperimentScores(
+        dataset,
+        evaluator,
+        method_scores,
+        {method: evaluator.resample(scores) for method, scores in method_scores.items()},
+        {name: resample_predictor(values) for name, values in predictors.items()},
+    )
+
+
+def _iter_metric_rows(experiment: ExperimentScores) -> Iterator[Row]:
+    cases = experiment.dataset.cases
+    matching = _describe_matching(cases, experiment.evaluator.matching_weights)
+    for (system, balancing), replicates in experiment.replicates.items():
+        yield {
+            **base.get_key_columns(experiment.dataset, system=system, balancing=balancing),
+            **summarize_metrics(replicates),
+            "n": len(cases),
+            "speakers": cases.speaker.nunique(),
+            **matching,
+        }
 
 
 def _describe_matching(cases: pd.DataFrame, weights: np.ndarray | None) -> Row:
@@ -110,95 +139,47 @@ def _describe_matching(cases: pd.DataFrame, weights: np.ndarray | None) -> Row:
     return {"effective_speakers": np.nan, "note": f"no matched figure can be given: {cause}"}
 
 
-def _iter_confound_rows(experiment: ExperimentScores, notes: list[str]) -> Iterator[Row]:
-    """Compare each predictor, on the first repeat's folds, with the first system and balancing."""
-    dataset, model_uar = experiment.dataset, next(iter(experiment.uar.values()))
-    cases, is_pathological = dataset.cases, dataset.cases.is_pathological.to_numpy()
-    predictors = dict(confounds.iter_predictors(cases))
-    for name, values in predictors.items():
-        scores = confounds.score_predictor(values, is_pathological, cases.fold.to_numpy())
-        uar = experiment.bootstrap.compute_uar((scores > 0) == is_pathological)
+def _iter_confound_rows(experiment: ExperimentScores) -> Iterator[Row]:
+    """Compare each predictor with the first system and balancing."""
+    model_uar = next(iter(experiment.replicates.values()))["uar"]
+    for name, replicates in experiment.confounds.items():
+        lead = replicates["uar"] - model_uar
         yield {
-            **base.get_key_columns(dataset, predictor=name),
-            **summarize_replicates("uar", uar),
-            "auc": experiment.bootstrap.compute_auc(scores)[0],
-            **experiment.bootstrap.summarize_difference("lead_over_model", uar - model_uar),
+            **base.get_key_columns(experiment.dataset, predictor=name),
+            **summarize_metrics(replicates),
+            **experiment.evaluator.bootstrap.summarize_difference("lead_over_model", lead),
         }
-    unchecked = [get_display_name(name) for name in confounds.PREDICTORS if name not in predictors]
-    if unchecked and dataset.gender == "both":
-        notes.append(
-            f"{dataset.name}: {format_list(unchecked)} cannot be checked, being unknown or constant"
-        )
-
-
-@dataclass
-class ExperimentScores:
-    """One experiment's test results by method, as scores and as bootstrap replicates."""
-
-    dataset: Dataset
-    bootstrap: SpeakerBootstrap
-    # Each of shape (repeats, len(dataset.cases)).
-    scores: Mapping[Method, np.ndarray]
-    uar: Mapping[Method, np.ndarray]
-    auc_matched: Mapping[Method, np.ndarray]
-
-
-def build_comparison_table(experiments: Sequence[ExperimentScores]) -> pd.DataFrame:
-    """Return comparisons.csv. Holm's families are by dataset, kind of comparison and metric."""
-    table = base.create_table(
-        row for experiment in experiments for row in _iter_comparisons(experiment, experiments)
-    )
-    if len(table):
-        families = table.groupby(["dataset", "comparison", "metric"]).p_value
-        table.insert(table.shape[1] - 1, "p_adjusted", families.transform(adjust_holm))
-        table.insert(table.shape[1] - 1, "significant", table.p_adjusted < SIGNIFICANCE_LEVEL)
-    return table
 
 
 def _iter_comparisons(
-    experiment: ExperimentScores, experiments: Sequence[ExperimentScores]
+    experiments: Sequence[ExperimentScores], baseline: str | None, experiment: ExperimentScores
 ) -> Iterator[Row]:
-    dataset, uars, aucs = experiment.dataset, experiment.uar, experiment.auc_matched
-    systems = [system for system, _ in uars]
-    base_system = "paper" if "paper" in systems else systems[0]
+    dataset, evaluator, methods = experiment.dataset, experiment.evaluator, experiment.replicates
+    baseline = select_baseline(methods, baseline)
     joint_key = {**dataset.key_columns, "gender": "both"}
     joint = next((other for other in experiments if other.dataset.key_columns == joint_key), None)
-
-    def find_method(system: str, balancing: str) -> Method:
-        """Return that method or else the system's first; outside predictions have only `none`."""
-        first = next(method for method in uars if method[0] == system)
-        return (system, balancing) if (system, balancing) in uars else first
-
-    def build_row(
-        method: Method, comparison: str, against: str, metric: str, difference: np.ndarray
-    ) -> Row:
-        return {
-            **base.get_key_columns(dataset, system=method[0], balancing=method[1]),
-            "comparison": comparison,
-            "against": against,
-            "metric": metric,
-            **experiment.bootstrap.summarize_difference("difference", difference),
-            "p_value": experiment.bootstrap.compute_p_value(difference),
-        }
-
-    for method, uar in uars.items():
-        system, balancing = method
-        base_balancing = find_method(system, "none")[1]
-        if balancing != base_balancing:
-            difference = uar - uars[system, base_balancing]
-            yield build_row(method, "balancing", base_balancing, "uar", difference)
-        if system != base_system:
-            difference = uar - uars[find_method(base_system, balancing)]
-            yield build_row(method, "system", base_system, "uar", difference)
-            if aucs:
-                difference = aucs[method] - aucs[find_method(base_system, balancing)]
-                yield build_row(method, "system", base_system, "auc_matched", difference)
+    # Where only one of age and sex is known and varies, that one is the predictor.
+    predictors = [n for n in (confounds.DEMOGRAPHICS, "age", "sex") if n in experiment.confounds]
+    for (system, balancing), replicates in methods.items():
+        references: list[tuple[str, str, Replicates, list[str]]] = []
+        if (unbalanced := find_method(methods, system, "none")) != (system, balancing):
+            references.append(("balancing", unbalanced[1], methods[unbalanced], ["uar"]))
+        if system != baseline:
+            reference = methods[find_method(methods, baseline, balancing)]
+            references.append(("system", baseline, reference, ["uar", "auc_matched"]))
         if joint and joint is not experiment:
             indices = pd.Index(joint.dataset.cases.recording).get_indexer(dataset.cases.recording)
-            scores = joint.scores[method][:, indices]
-            is_correct = (scores > 0) == dataset.cases.is_pathological.to_numpy()
-            difference = uar - experiment.bootstrap.compute_uar(is_correct)
-            yield build_row(method, "gender", "both", "uar", difference)
+            is_flagged = joint.scores[system, balancing][:, indices] > 0
+            uar = evaluator.bootstrap.compute_uar(is_flagged == evaluator.is_pathological)
+            references.append(("gender", "both", {"uar": uar}, ["uar"]))
+        for name in predictors[:1]:
+            references.append(("demographics", name, experiment.confounds[name], ["uar", "auc"]))
+        for comparison, against, reference, metrics in references:
+            keys = base.get_key_columns(dataset, system=system, balancing=balancing)
+            keys |= {"comparison": comparison, "against": against}
+            yield from (
+                keys | row for row in evaluator.iter_differences(replicates, reference, metrics)
+            )
 
 
 def iter_subgroup_rows(experiment: ExperimentScores) -> Iterator[Row]:
@@ -216,7 +197,7 @@ def iter_subgroup_rows(experiment: ExperimentScores) -> Iterator[Row]:
             subgroup = {"factor": factor, "group": group, "label": label, "n": int(mask.sum())}
             subgroup["speakers"] = cases.speaker[mask].nunique()
             for (system, balancing), is_correct in correct_by_method.items():
-                recall = experiment.bootstrap.compute_recall(is_correct, mask)
+                recall = experiment.evaluator.bootstrap.compute_recall(is_correct, mask)
                 yield {
                     **base.get_key_columns(dataset, system=system, balancing=balancing),
                     **subgroup,

@@ -11,14 +11,12 @@ from matplotlib.figure import Figure
 
 from avdd.core.constants import EXPERIMENT_COLUMNS
 from avdd.core.formatting import format_list, format_percent, get_display_name
+from avdd.experiment.evaluation.confounds import DEMOGRAPHICS, select_rivals
 from avdd.experiment.reporting import display
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.reporting.figures.panels import Panel, group_first_balancings
 from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Tables
-
-# A confound within this UAR of the model performs "about as well", even if the gap is significant.
-_EQUIVALENCE_MARGIN = 0.03
 
 
 def _select_matching_rows(table: pd.DataFrame, row: Any, columns: list[str]) -> pd.DataFrame:
@@ -29,14 +27,16 @@ def _select_matching_rows(table: pd.DataFrame, row: Any, columns: list[str]) -> 
 
 def format_findings(tables: Tables) -> Iterator[str]:
     """Yield a paragraph per experiment. It quotes the first method; the best would be biased."""
-    for rows in base.group_by_experiment(base.select_main_rows(tables["audit"])):
+    for rows in base.group_by_experiment(display.select_main_rows(tables["audit"])):
         first = rows.iloc[0]
         sentences = [_describe_uar(first), _describe_matched_uar(first)]
-        sentences += _describe_confounds(_select_confounds(tables, rows), first.uar)
+        confounds = _select_confounds(tables, rows)
+        sentences += [*_describe_demographics(confounds), *_describe_rivals(confounds)]
         comparisons = _select_matching_rows(tables["comparisons"], first, EXPERIMENT_COLUMNS[:2])
         if len(comparisons):
             comparisons = comparisons[comparisons.metric == "uar"]
             for kind, columns, describe in (
+                ("demographics", ["gender", "system", "balancing"], _describe_audio_gain),
                 ("balancing", ["gender", "system"], _describe_balancing),
                 ("system", ["gender"], _describe_systems),
                 ("gender", ["dataset"], _describe_genders),
@@ -62,30 +62,45 @@ def _describe_matched_uar(row: Any) -> str:
     return f"Its age- and sex-matched UAR is {format_percent(row.uar_matched)}%."
 
 
-def _describe_confounds(rows: pd.DataFrame, model_uar: float) -> list[str]:
-    if rows.empty:
-        return []
-    predictive = rows[rows.uar_low > 0.5]
-    if predictive.empty:
-        return ["No confound that could be checked is significantly above chance."]
-    is_equivalent = predictive.uar > model_uar - _EQUIVALENCE_MARGIN
-    sentences = []
-    for _, row in predictive[is_equivalent | (predictive.lead_over_model_high >= 0)].iterrows():
-        relation = "about as well as"
-        if row.lead_over_model_low > 0 and row.lead_over_model > _EQUIVALENCE_MARGIN:
-            relation = "better than"
-        elif row.uar <= model_uar - _EQUIVALENCE_MARGIN:
-            relation = "not significantly worse than"
-        sentences.append(
-            f"{get_display_name(row.predictor).capitalize()} alone performs "
-            f"{relation} the model, "
-            f"with a UAR of {format_percent(row.uar)}%."
-        )
-    best = predictive.loc[predictive.uar.idxmax()]
-    return sentences or [
-        f"No confound performs as well; the strongest is {get_display_name(best.predictor)} "
-        f"({format_percent(best.uar)}%)."
-    ]
+def _format_predictors(rows: pd.DataFrame) -> str:
+    return format_list(
+        f"{get_display_name(row.predictor)} alone ({format_percent(row.uar)}%)"
+        for _, row in rows.iterrows()
+    )
+
+
+def _describe_demographics(confounds: pd.DataFrame) -> list[str]:
+    if confounds.empty or (rows := confounds[confounds.predictor.isin(["age", "sex"])]).empty:
+        return ["Age and sex are unknown or constant, so they were not checked."]
+    uars = format_list(
+        f"{format_percent(row.uar)}% from {row.predictor} alone" for _, row in rows.iterrows()
+    )
+    return [f"Without audio, the UAR is {uars}."]
+
+
+def _describe_rivals(confounds: pd.DataFrame) -> Iterator[str]:
+    if confounds.empty or (rows := confounds[confounds.predictor != DEMOGRAPHICS]).empty:
+        return
+    rivals = select_rivals(rows)
+    for relation, selected in (
+        ("significantly worse than", rivals[rivals.lead_over_model_low > 0]),
+        (
+            "no better than",
+            rivals[(rivals.lead_over_model >= 0) & (rivals.lead_over_model_low <= 0)],
+        ),
+        ("not clearly better than", rivals[rivals.lead_over_model < 0]),
+    ):
+        if len(selected):
+            yield f"The model is {relation} {_format_predictors(selected)}."
+    if rivals.empty:
+        strongest = _format_predictors(rows.nlargest(1, "uar"))
+        yield f"No confound rivals the model; the strongest is {strongest}."
+
+
+def _describe_audio_gain(rows: pd.DataFrame) -> list[str]:
+    row = rows.iloc[0]
+    difference = display.describe_difference(row)
+    return [f"Audio differs from {display.format_reference(row)} {difference}."]
 
 
 def _format_difference(row: Any) -> str:
@@ -108,9 +123,7 @@ def _describe_balancing(rows: pd.DataFrame) -> list[str]:
 
 def _describe_systems(rows: pd.DataFrame) -> list[str]:
     return [
-        f"The {row.system} system differs from {row.against} by {_format_difference(row)} points "
-        f"(95% CI {100 * row.difference_low:+.1f} to {100 * row.difference_high:+.1f}), which is "
-        f"{'' if row.significant else 'not '}significant."
+        f"The {row.system} system differs from {row.against} {display.describe_difference(row)}."
         for _, row in rows.drop_duplicates("system").iterrows()
     ]
 
@@ -146,7 +159,7 @@ def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     )
     yield display.tabulate_rows(
         "Each confound alone, in percent (95% CI)",
-        base.select_main_rows(tables["confounds"]),
+        display.select_main_rows(tables["confounds"]),
         {"Predictor": lambda row: get_display_name(row.predictor), "UAR": "uar", "AUC": "auc"},
     )
     yield display.tabulate_rows(
@@ -154,15 +167,13 @@ def build_display_tables(tables: Tables) -> Iterator[display.Table]:
         tables["comparisons"],
         {
             "Method": display.format_method,
-            "Against": lambda row: (
-                "the joint model" if row.against == "both" else get_display_name(row.against)
-            ),
-            "Metric": lambda row: "UAR" if row.metric == "uar" else "matched AUC",
+            "Against": display.format_reference,
+            "Metric": lambda row: display.METRIC_NAMES[row.metric],
             "Difference": "difference",
             "p": lambda row: f"{row.p_adjusted:.3f}" + " (significant)" * row.significant,
         },
     )
-    for rows in group_first_balancings(base.select_main_rows(tables["subgroups"])):
+    for rows in group_first_balancings(display.select_main_rows(tables["subgroups"])):
         yield display.tabulate_rows(
             f"Recall by sex, age and diagnosis ({display.format_method(rows.iloc[0])}), "
             "in percent (95% CI)",
@@ -182,7 +193,7 @@ def _select_confounds(tables: Tables, audit_rows: pd.DataFrame) -> pd.DataFrame:
 
 def plot_results(tables: Tables) -> Figure:
     """Return one panel per experiment, with the UAR of each method and of each confound."""
-    groups = base.group_by_experiment(base.select_main_rows(tables["audit"]))
+    groups = base.group_by_experiment(display.select_main_rows(tables["audit"]))
     line_count = max(len(rows) + len(_select_confounds(tables, rows)) for rows in groups)
 
     def draw_panel(axes: Axes, rows: pd.DataFrame) -> None:
@@ -193,7 +204,7 @@ def plot_results(tables: Tables) -> Figure:
 
 def iter_panels(tables: Tables) -> Iterator[Panel]:
     """Yield two panels per experiment: every method, and the first beside the confounds."""
-    for rows in base.group_by_experiment(base.select_main_rows(tables["audit"])):
+    for rows in base.group_by_experiment(display.select_main_rows(tables["audit"])):
         confounds = _select_confounds(tables, rows)
         draw = partial(_draw_uars, rows=rows, confounds=confounds[:0])
         yield Panel("uar", rows, draw, 1.1 + 0.2 * len(rows))
