@@ -43,7 +43,7 @@ def build_result_table(results: Results) -> Table:
     notes = summary[summary.evaluation == "test"].groupby(EXPERIMENT_COLUMNS).note.first()
     for experiment, methods in audit.groupby(EXPERIMENT_COLUMNS, sort=False):
         rows = [(format_method(row), row, metrics) for row in methods.itertuples()]
-        if len(checked := confounds[(confounds[EXPERIMENT_COLUMNS] == experiment).all(axis=1)]):
+        if len(checked := confounds[(confounds[EXPERIMENT_COLUMNS] == [*experiment]).all(axis=1)]):
             is_demographic = checked.predictor.isin(["age", "sex", DEMOGRAPHICS])
             shown = pd.concat([checked[is_demographic], select_rivals(checked[~is_demographic])])
             rows += [(_format_predictor(row), row, ["uar", "auc"]) for row in shown.itertuples()]
