@@ -80,7 +80,9 @@ def build_test_cohort(rows, digests, reasons=""):
     measures = dict.fromkeys(["rate", "duration", "loudness", "band_rate"], 1)
     audio = rows[["recording"]].assign(digest=digests, reason=reasons, detail="", **measures)
     audio["spectral_hash"] = create_spectral_hashes(digests)
-    return build_cohort(rows.assign(path="p"), audio, extend_partition({}, rows, 2, 0))
+    return build_cohort(
+        rows.assign(path="p", pool_member=""), audio, extend_partition({}, rows, 2, 0)
+    )
 
 
 def test_one_audio_under_two_speakers_is_used_once_or_not_at_all(rng):

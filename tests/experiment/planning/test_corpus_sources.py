@@ -2,23 +2,33 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import soxr
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, build_plan, synthesize_voice, write_audio, write_clinic_corpus
+from support import (
+    ROOT,
+    build_plan,
+    create_spectral_hashes,
+    synthesize_voice,
+    write_audio,
+    write_clinic_corpus,
+)
 
 from avdd.core.errors import AvddError
 from avdd.experiment.config.keys import TaskKey
 from avdd.experiment.config.loading import resolve_config
 from avdd.experiment.config.redaction import format_redacted_config
-from avdd.experiment.config.settings import Selection
+from avdd.experiment.config.settings import CorpusSettings, Selection
+from avdd.experiment.corpora.base import read_corpus
 from avdd.experiment.corpora.manifest import build_recordings_table
-from avdd.experiment.corpora.selection import get_selection_mask
+from avdd.experiment.corpora.selection import get_exclusion_mask, get_selection_mask
 from avdd.experiment.datasets.cohort import build_cohort
+from avdd.experiment.datasets.dataset import select_rows
 from avdd.experiment.datasets.extraction import Extraction, extract_features
-from avdd.experiment.datasets.inspection import inspect_dataset
+from avdd.experiment.datasets.inspection import UNSELECTED_REASON, inspect_dataset
 from avdd.features.spec import ExtractorOptions
 
 CLINIC = {"kind": "table", "path": "clinic.csv"}
@@ -118,7 +128,8 @@ def test_pool_keeps_its_members_apart(working_directory, capsys, sample_rate, ba
     members = {name: load_cohort(name, **corpora) for name in corpora}
     capsys.readouterr()
 
-    pool = load_cohort("pooled", pooled={"kind": "pool", "members": list(corpora)}, **corpora)
+    pooled = {"kind": "pool", "members": list(corpora), "similar_ids": "different_speakers"}
+    pool = load_cohort("pooled", pooled=pooled, **corpora)
     assert pool.speaker.nunique() == 12
     assert set(pool.band_rate) == {band_rate}
     assert set(pool.reason) == {""}
@@ -127,6 +138,137 @@ def test_pool_keeps_its_members_apart(working_directory, capsys, sample_rate, ba
         assert set(rows.site) == set(rows.pool_member) == {name}
         assert rows.fold_both.tolist() == cohort.fold_both.tolist()
     assert ("extracted 0 recordings" in capsys.readouterr().err) == (sample_rate == 16000)
+
+
+def plan_two_site_pool(first_row, second_row, **options):
+    """Return the plan of a pool in whose members only the first rows can be one person."""
+    for site, row in (("north", first_row), ("south", second_row)):
+        lines = ["speaker,sex,age,date,path,label", f"{row},{site}.wav,healthy"]
+        lines += [f"{site}{i},f,30,,{site}{i}.wav,{'np'[i % 2]}" for i in range(5)]
+        Path(f"{site}.csv").write_text("\n".join(lines))
+    corpora = {site: {"kind": "table", "path": f"{site}.csv"} for site in ("north", "south")}
+    pool = {"kind": "pool", "members": list(corpora), **options}
+    return build_plan(get_config("pooled", pooled=pool, **corpora))
+
+
+@pytest.mark.parametrize(
+    ("second_row", "is_ambiguous"),
+    [
+        ("P7,f,40,", True),
+        ("P007,,,", True),
+        ("P7,f,45,2025-01-01", True),
+        ("P7,f,45,2020-01-01", False),
+        ("P7,m,40,2020-01-01", False),
+    ],
+)
+def test_an_id_in_two_members_stops_unless_it_is_two_people(
+    working_directory, second_row, is_ambiguous
+):
+    problems = plan_two_site_pool("P7,f,40,2020-01-01", second_row).problems
+    assert len(problems) == is_ambiguous
+    assert all("north:P7 and south:P" in text and "pooled.similar_ids" in text for text in problems)
+
+
+@pytest.mark.parametrize(
+    ("meaning", "expected"),
+    [("same_speaker", ["north:P7"] * 2), ("different_speakers", ["north:P7", "south:P7"])],
+)
+def test_a_pool_can_state_what_a_shared_id_means(working_directory, meaning, expected):
+    plan = plan_two_site_pool("P7,f,40,", "P7,f,40,", similar_ids=meaning)
+    rows = plan.corpora["pooled"].recordings["recording"]
+    assert (plan.problems, rows.speaker[rows.age == 40].tolist()) == ([], expected)
+
+
+def test_disjoint_selections_of_one_table_are_both_kept(working_directory):
+    write_clinic_corpus(working_directory, 8)
+    young, old = (CLINIC | {"select": limit} for limit in ({"max_age": 23}, {"min_age": 24}))
+    pool = {"kind": "pool", "members": ["young", "old"]}
+    cohort = load_cohort("pooled", pooled=pool, young=young, old=old)
+    assert cohort.reason.tolist() == [""] * 8
+
+
+@pytest.mark.parametrize(
+    ("entry", "remaining"),
+    [
+        ("a.wav", []),
+        ("a.wav#0-9", []),
+        ("a.wav#1-2", ["a.wav#0-9", "a.wav#0-9#phrase"]),
+        ("a.wav#0-9#phrase", ["a.wav#0-9", "a.wav#1-2"]),
+    ],
+)
+def test_excluding_a_session_excludes_its_tasks(tmp_path, entry, remaining):
+    lines = ["path,speaker,label,audio_type,start,end", "a.wav,s,n,session,0,9", "a.wav,s,n,a,1,2"]
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    rows = read_corpus("x", CorpusSettings(kind="table", path=f"{tmp_path}/t.csv")).recordings
+    assert rows.recording[~get_exclusion_mask(rows, [entry], "x")].tolist() == remaining
+
+
+def inspect_without_audio(listing):
+    """Return the table of `inspect_dataset` if every file holds another usable recording."""
+    audio = (listing.path + listing.segment).tolist()
+    return listing.assign(
+        digest=audio,
+        spectral_hash=create_spectral_hashes(audio),
+        reason=np.where(listing.is_selected, "", UNSELECTED_REASON),
+        detail="",
+    )
+
+
+@st.composite
+def draw_exclusions(draw, visits):
+    """Return `exclude` entries, and the indices of the `visits` that they remove."""
+    entries, removed = [], set()
+    for index in draw(st.lists(st.sampled_from(visits.index.tolist()), max_size=2)):
+        column = draw(st.sampled_from(["speaker", "path"]))
+        entries.append(visits[column][index])
+        removed |= set(visits.index[visits[column] == entries[-1]])
+    return entries, removed
+
+
+@settings(max_examples=12)
+@given(st.data())
+def test_exactly_the_selected_rows_reach_the_cohort_and_the_models(working_directory, data):
+    speaker_indices = np.arange(14).repeat(2)
+    visits = pd.DataFrame(
+        {
+            "path": [f"{index}.wav" for index in range(28)],
+            "speaker": [f"s{index}" for index in speaker_indices],
+            "label": np.where(speaker_indices % 2, "healthy", "pathological"),
+            "age": 20 + speaker_indices,
+            "date": ["2020-06-01", "2020-01-01"] * 14,
+            "audio_type": data.draw(st.permutations(["session", "vowel_a"] * 14)),
+        }
+    )
+    visits.to_csv("clinic.csv", index=False)
+    boundary, first_only = data.draw(st.integers(25, 28)), data.draw(st.booleans())
+    corpora, expected = {}, {}
+    for name, limit, is_in_range in (
+        ("young", {"max_age": boundary}, visits.age <= boundary),
+        ("old", {"min_age": boundary + 1}, visits.age > boundary),
+    ):
+        entries, removed = data.draw(draw_exclusions(visits))
+        selection = limit | {"visits": "first" if first_only else "all"}
+        corpora[name] = CLINIC | {"select": selection, "exclude": entries}
+        is_selected = is_in_range & ((visits.date == "2020-01-01") | (not first_only))
+        expected[name] = set(visits.index[is_selected]) - removed
+        listed_visits = visits.drop(list(removed))
+    # The pool names its exclusions through `old`, which lists the young speakers unselected.
+    entries, removed = data.draw(draw_exclusions(listed_visits))
+    pool = {"kind": "pool", "members": list(corpora), "exclude": [f"old:{e}" for e in entries]}
+    removed |= set(visits.index[visits.speaker.isin(entries)])
+    expected["pooled"] = (expected["young"] | expected["old"]) - removed
+
+    name = data.draw(st.sampled_from(["pooled", "pooled", "young"]))
+    corpus = build_plan(get_config(name, pooled=pool, **corpora)).corpora[name]
+    kept = visits.loc[sorted(expected[name])]
+    for audio_type, paths in (
+        ("vowel_a", kept.path),
+        ("phrase", kept.path[kept.audio_type == "session"]),
+    ):
+        inspected = inspect_without_audio(corpus.listings[audio_type])
+        cohort = build_cohort(corpus.all_recordings[audio_type], inspected, corpus.partition.folds)
+        assert sorted(cohort.path) == sorted(paths)
+        assert sorted(select_rows([cohort], "both").path) == sorted(paths)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 import yaml
 from pydantic import AfterValidator, Field, ValidationError
@@ -26,6 +26,8 @@ from avdd.experiment.config.settings import (
     RobustnessSettings,
     Settings,
 )
+
+_POOL_KEYS = {"kind", "members", "selection", "exclude", "similar_ids"}
 
 
 class Config(RobustnessSettings, ComparisonSettings, OperatingPointSettings, DiagnosisSettings):
@@ -54,7 +56,7 @@ class Config(RobustnessSettings, ComparisonSettings, OperatingPointSettings, Dia
     @property
     def corpora_in_use(self) -> dict[str, CorpusSettings]:
         """The entries of `corpora` that `datasets` names, with each pool's members."""
-        names = (name for each in self.datasets for name in (each, *self.corpora[each].members))
+        names = (name for key in self.datasets for name in (key, *self.corpora[key].members))
         return {name: self.corpora[name] for name in names}
 
 
@@ -149,7 +151,7 @@ def _get_valid_keys(section_keys: list[str]) -> list[str]:
         if get_args(annotation):  # Mapping[name, section]
             annotation = get_args(annotation)[1]
         else:
-            annotation = _get_fields(annotation)[key].annotation
+            annotation = cast("Any", _get_fields(annotation)[key].annotation)
     is_section = isinstance(annotation, type) and issubclass(annotation, Settings)
     return list(_get_fields(annotation)) if is_section else []
 
@@ -197,7 +199,7 @@ def _find_pool_problems(name: str, config: Config) -> Iterator[str]:
     pool = config.corpora[name]
     if len(pool.members) < 2:
         yield f"config: corpora.{name} is a pool, so it needs two or more `members`."
-    for key in sorted(pool.model_fields_set - {"kind", "members", "selection", "exclude"}):
+    for key in sorted(pool.model_fields_set - _POOL_KEYS):
         yield f"config: corpora.{name} is a pool; set `{key}` on its members instead."
     for member in pool.members:
         if member not in config.corpora:

@@ -4,7 +4,7 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -140,7 +140,7 @@ def _append_response(
 
 
 @contextmanager
-def _send_request(url: str, offset: int = 0) -> Iterator[requests.Response]:
+def _send_request(url: str, offset: int = 0) -> Generator[requests.Response]:
     headers = {"User-Agent": USER_AGENT, "Accept-Encoding": "identity"}
     headers |= {"Range": f"bytes={offset}-"} if offset else {}
     with requests.Session() as session:

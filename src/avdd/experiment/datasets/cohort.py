@@ -61,17 +61,26 @@ def add_repeat_folds(cohort: pd.DataFrame, partitions: Sequence[Mapping[str, int
 
 
 def _exclude_duplicates(rows: pd.DataFrame) -> None:
+    """An unselected recording decides duplicates in its own corpus, but not in other members."""
     usable = rows[rows.reason.isin(["", UNSELECTED_REASON]) & (rows.spectral_hash != "")]
     group_ids = pd.Series(group_duplicates(usable.spectral_hash.tolist()), usable.index)
     for _, group in usable[group_ids.duplicated(keep=False)].groupby(group_ids):
-        labelled = group[group.label != ""]
-        first = (labelled if len(labelled) else group).iloc[0]
-        if labelled.label.nunique() > 1:
-            excluded_index, detail = group.index, "the same audio is filed under both labels"
-        else:
-            excluded_index = group.index[group.speaker != first.speaker]
-            detail = f"the same audio as {first.recording}, of another speaker"
-        rows.loc[excluded_index, ["reason", "detail"]] = ["duplicate", detail]
+        for _, member_rows in group.groupby("pool_member"):
+            _mark_duplicate_group(rows, member_rows)
+        selected = group[group.reason == ""]
+        if selected.pool_member.nunique() > 1:
+            _mark_duplicate_group(rows, selected)
+
+
+def _mark_duplicate_group(rows: pd.DataFrame, group: pd.DataFrame) -> None:
+    labelled = group[group.label != ""]
+    first = (labelled if len(labelled) else group).iloc[0]
+    if labelled.label.nunique() > 1:
+        excluded_index, detail = group.index, "the same audio is filed under both labels"
+    else:
+        excluded_index = group.index[group.speaker != first.speaker]
+        detail = f"the same audio as {first.recording}, of another speaker"
+    rows.loc[excluded_index, ["reason", "detail"]] = ["duplicate", detail]
 
 
 def check_exclusions(cohort: pd.DataFrame, name: str, max_excluded: float) -> None:

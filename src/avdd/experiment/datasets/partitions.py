@@ -186,4 +186,6 @@ def extend_partition(
 def get_speaker_folds(speakers: pd.Series, partition: Mapping[str, int]) -> pd.Series:
     """Return the fold in `partition` of each of `speakers`, with the same index."""
     folds_by_id = {normalize_speaker_id(speaker): fold for speaker, fold in partition.items()}
-    return speakers.map(lambda speaker: folds_by_id[normalize_speaker_id(speaker)]).astype(int)
+    return pd.Series(
+        [folds_by_id[normalize_speaker_id(s)] for s in speakers.tolist()], speakers.index, int
+    )

@@ -14,7 +14,12 @@ from avdd.experiment.config.registry import USER_CORPUS_KINDS
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
 from avdd.experiment.corpora.manifest import Manifest
-from avdd.experiment.corpora.selection import get_exclusion_mask, get_selection_mask
+from avdd.experiment.corpora.selection import (
+    check_disjoint_members,
+    get_exclusion_mask,
+    get_selection_mask,
+    resolve_shared_ids,
+)
 from avdd.experiment.datasets.partitions import (
     DatasetPartition,
     extend_partition,
@@ -72,7 +77,7 @@ def _find_lineage(name: str, config: Config) -> tuple[str, ...]:
         for other_name, other in config.corpora.items()
         if not other.has_selection and _get_reader_settings(other) == _get_reader_settings(settings)
     ]
-    parent = min(parents, key=lambda each: bool(config.corpora[each].exclude), default=name)
+    parent = min(parents, key=lambda parent: bool(config.corpora[parent].exclude), default=name)
     if parent != name:
         return (name, *_find_lineage(parent, config))
     return (name, settings.kind) if _is_public(settings) else (name,)
@@ -99,7 +104,7 @@ def build_dataset_rows(
     """
     tables = []
     for source in sources:
-        corpus = source.settings.kind if _is_public(source.settings) else source.lineage[-1]
+        corpus = _get_corpus_id(source, config)
         rows = source.manifest.recordings.assign(
             global_speaker=f"{corpus}:" + source.manifest.recordings.speaker,
             dataset=dataset,
@@ -116,8 +121,21 @@ def build_dataset_rows(
     if config.corpora[dataset].kind != POOL_KIND:
         return tables[0]
     rows = pd.concat(tables, ignore_index=True)
-    _check_disjoint(dataset, rows)
+    check_disjoint_members(rows, dataset)
+    rows = resolve_shared_ids(rows, dataset, config.corpora[dataset].similar_ids, notes)
     return _apply_selection(rows, dataset, config.corpora[dataset], notes)
+
+
+def _get_corpus_id(source: CorpusSource, config: Config) -> str:
+    """Return a name that is equal for all entries of `corpora` that read the same speakers."""
+
+    def get_location(settings: CorpusSettings) -> tuple[object, ...]:
+        return settings.kind, Path(settings.path).expanduser().resolve(), settings.sheet
+
+    if source.settings.kind not in USER_CORPUS_KINDS:
+        return source.settings.kind if _is_public(source.settings) else source.lineage[-1]
+    location = get_location(source.settings)
+    return min(name for name, other in config.corpora.items() if get_location(other) == location)
 
 
 def _get_channels(source: CorpusSource) -> pd.Series:
@@ -136,6 +154,11 @@ def _apply_selection(
         return rows
     is_selected = rows.is_selected & get_selection_mask(rows, settings.selection, name)
     is_excluded = get_exclusion_mask(rows, settings.exclude, name)
+    if settings.kind == POOL_KIND:
+        # Selections of one corpus each list all its recordings, under their own ID prefix.
+        keys = rows[["global_speaker", "path", "member", "start", "end", "segment"]]
+        audio_ids = keys.groupby(list(keys), dropna=False).ngroup()
+        is_excluded = audio_ids.isin(audio_ids[is_excluded])
     if not is_selected.equals(rows.is_selected):
         notes.append(
             f"{name}: `select` keeps {is_selected.sum():,} of {rows.is_selected.sum():,} "
@@ -148,17 +171,6 @@ def _apply_selection(
     return rows.assign(is_selected=is_selected)[~is_excluded]
 
 
-def _check_disjoint(pool: str, rows: pd.DataFrame) -> None:
-    """Raise AvddError if two members share a speaker, whom the prefixes would count as two."""
-    pairs = rows.loc[rows.is_selected, ["global_speaker", "pool_member"]].drop_duplicates()
-    for speaker in pairs.global_speaker[pairs.global_speaker.duplicated()]:
-        members = " and ".join(pairs.pool_member[pairs.global_speaker == speaker])
-        raise AvddError(
-            f"config: corpora.{pool}: the members {members} share speakers, such as "
-            f"{speaker.partition(':')[2]}. Use one `select` on their corpus instead."
-        )
-
-
 def build_repeated_partition(
     sources: Sequence[CorpusSource], config: Config, layout: Layout
 ) -> DatasetPartition:
@@ -167,8 +179,8 @@ def build_repeated_partition(
         build_partition(sources, config.folds, config.seed + index, layout)
         for index in range(config.repeats)
     ]
-    files = {path: folds for each in partitions for path, folds in each.files.items()}
-    return DatasetPartition(first.folds, files, [each.folds for each in later])
+    files = {path: folds for repeat in partitions for path, folds in repeat.files.items()}
+    return DatasetPartition(first.folds, files, [repeat.folds for repeat in later])
 
 
 def build_partition(
