@@ -41,8 +41,8 @@ class WhisperNetwork:
 
     def prepare(self, device: str, precision: str) -> None:
         """Convert the weights to `device`, and the matrices among them to `precision`."""
-        if (device, precision) != ("cpu", "float32"):
-            self.xp = import_module("array_api_compat.torch")
+        needs_pytorch = (device, precision) != ("cpu", "float32")
+        self.xp = import_module("array_api_compat.torch" if needs_pytorch else "numpy")
         self._device = device
         for name, weight in self._weights.items():
             if weight.ndim == 3:  # a convolution: one matrix over the concatenated taps
