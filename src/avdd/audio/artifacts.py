@@ -1,9 +1,13 @@
 """Recording artifacts, which the audit tests as confounds."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from avdd.audio.recording import Recording
+from avdd.audio.spectra import (
+    compute_power_spectra,
+    get_blackman_window,
+    split_frames,
+)
 
 _NOISE_BAND_EDGES_HZ = (0, 100, 200, 400, 800, 1600, 3200, 8000)
 NOISE_SPECTRUM_COLUMNS = tuple(f"noise_{edge}_hz_db" for edge in _NOISE_BAND_EDGES_HZ[:-1])
@@ -47,7 +51,7 @@ def measure_artifacts(recording: Recording) -> dict[str, float]:
     }
 
     frame_length = round(_FRAME_SECONDS * sample_rate)
-    frames = sliding_window_view(signal, frame_length)[::frame_length]
+    frames = split_frames(signal, frame_length, frame_length)
     frequencies = np.fft.rfftfreq(frame_length, 1 / sample_rate)
     measures["cutoff_hz"] = _find_cutoff(frequencies, _compute_power_spectrum(frames))
 
@@ -79,9 +83,9 @@ def _to_decibels(power: np.ndarray) -> np.ndarray:
 
 def _compute_power_spectrum(frames: np.ndarray) -> np.ndarray:
     frames = frames[:: len(frames) // _MAX_FRAME_COUNT + 1]
-    window = np.blackman(frames.shape[1]).astype(np.float32)
-    spectra = np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * window)
-    power = np.mean(np.abs(spectra) ** 2, axis=0, dtype=np.float64)
+    window = get_blackman_window(frames.shape[1])
+    spectra = compute_power_spectra(frames - frames.mean(axis=1, keepdims=True), window)
+    power = spectra.mean(axis=0, dtype=np.float64)
     return 2 * power / (len(window) * np.sum(window**2))
 
 

@@ -7,6 +7,9 @@ import numpy as np
 import soxr
 
 from avdd.audio.base import AudioSignal
+from avdd.audio.spectra import (
+    compute_long_term_spectrum,
+)
 
 ANALYSIS_RATE = 16_000
 # Common resamplers do not attenuate this fraction of the Nyquist band.
@@ -16,7 +19,6 @@ MAX_OUTLIER_FRACTION = 0.03
 _NARROW_RATES = (8000, 11025, 12000)
 # SVD's voices fall by up to 27 dB across 4 kHz; once stored at 8 kHz, nearly all by over 39.
 _MIN_STOPBAND_DROP_DB = 32
-_MAX_FRAME_COUNT = 64
 
 
 def resample_for_analysis(signal: AudioSignal, band_rate: int) -> np.ndarray:
@@ -70,25 +72,3 @@ def estimate_effective_rate(signal: AudioSignal) -> int:
         ):
             return rate
     return signal.sample_rate
-
-
-def compute_long_term_spectrum(
-    signal: AudioSignal, frame_seconds: float = 0.032
-) -> tuple[np.ndarray, np.ndarray]:
-    """Compute the long-term average spectrum, from evenly spaced frames.
-
-    Args:
-        signal: At least one frame long.
-        frame_seconds: The frame length, which is rounded to a power of two in samples.
-
-    Returns:
-        Frequencies in Hz and levels in dB, each of shape (frame length / 2 + 1,).
-    """
-    frame_length = 2 ** round(np.log2(frame_seconds * signal.sample_rate))
-    frames = np.lib.stride_tricks.sliding_window_view(signal.samples, frame_length)
-    frames = frames[:: max(frame_length // 2, len(frames) // _MAX_FRAME_COUNT)]
-    window = np.blackman(frame_length).astype(np.float32)
-    power = np.abs(np.fft.rfft((frames - frames.mean()) * window)) ** 2
-    return np.fft.rfftfreq(frame_length, 1 / signal.sample_rate), 10 * np.log10(
-        power.mean(axis=0) + 1e-20
-    )

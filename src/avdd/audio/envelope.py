@@ -8,6 +8,10 @@ import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from avdd.audio.base import AudioSignal
+from avdd.audio.spectra import (
+    compute_power_spectra,
+    split_frames,
+)
 
 FRAME_RATE = 100
 _SAMPLE_RATE = 8000
@@ -64,10 +68,10 @@ def compute_spectral_envelope(signal: AudioSignal) -> SpectralEnvelope:
     samples, sample_rate = signal
     resampled = soxr.resample(samples - samples.mean(), sample_rate, _SAMPLE_RATE)
     padded = np.pad(resampled, _FRAME_SAMPLES // 2, mode="reflect")
-    frames = sliding_window_view(padded, _FRAME_SAMPLES)[:: _SAMPLE_RATE // FRAME_RATE]
+    frames = split_frames(padded, _FRAME_SAMPLES, _SAMPLE_RATE // FRAME_RATE)
     window = np.hanning(_FRAME_SAMPLES).astype(np.float32)
     window /= np.sqrt(np.sum(window**2) * _FRAME_SAMPLES / 2)
-    power = np.abs(np.fft.rfft(frames * window)) ** 2
+    power = compute_power_spectra(frames, window)
     edges = np.round(_BAND_EDGES_HZ * _FRAME_SAMPLES / _SAMPLE_RATE).astype(int)
     band_power = np.add.reduceat(power, edges, axis=1)[:, :-1].astype(float) + 1e-20
     level_db = 10 * np.log10(band_power.sum(axis=1))

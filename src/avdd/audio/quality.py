@@ -5,10 +5,15 @@ No check requires periodicity, because a whisper or a very rough voice is a pati
 
 import numpy as np
 import soxr
-from numpy.lib.stride_tricks import sliding_window_view
 
-from avdd.audio.bandwidth import ANALYSIS_RATE, compute_long_term_spectrum, estimate_effective_rate
+from avdd.audio.bandwidth import ANALYSIS_RATE, estimate_effective_rate
 from avdd.audio.base import AudioSignal, DeclineReason, UnusableAudioError
+from avdd.audio.spectra import (
+    compute_long_term_spectrum,
+    compute_power_spectra,
+    get_blackman_window,
+    split_frames,
+)
 
 # ComParE functionals are unreliable at 0.1 s; SVD's shortest recording has 0.39 s.
 MIN_DURATION_SECONDS = 0.3
@@ -48,16 +53,14 @@ def check_quality(signal: AudioSignal) -> None:
             seconds=duration,
             min_seconds=MIN_DURATION_SECONDS,
         )
-    if np.sort(compute_frame_levels(signal))[-_MIN_ACTIVE_FRAMES] < SILENCE_DB:
+    if np.sort(_compute_frame_levels(signal))[-_MIN_ACTIVE_FRAMES] < SILENCE_DB:
         raise UnusableAudioError(DeclineReason.SILENT, f"its level is below {SILENCE_DB:.0f} dBFS")
 
 
-def compute_frame_levels(signal: AudioSignal) -> np.ndarray:
+def _compute_frame_levels(signal: AudioSignal) -> np.ndarray:
     """Return the level of each 20 ms of `signal` in dBFS, without DC offset; shape (frames,)."""
     frame_length = round(_FRAME_SECONDS * signal.sample_rate)
-    frames = signal.samples[: len(signal.samples) // frame_length * frame_length].reshape(
-        -1, frame_length
-    )
+    frames = split_frames(signal.samples, frame_length, frame_length)
     return 10 * np.log10(frames.var(axis=1) + 1e-20)
 
 
@@ -89,8 +92,10 @@ def check_is_voice(preprocessed: AudioSignal) -> None:
         raise UnusableAudioError(
             DeclineReason.NOT_A_VOICE, f"it is noise without formants; {_ADVICE}"
         )
-    power = np.abs(np.fft.rfft(speech)) ** 2
-    frequencies = np.fft.rfftfreq(len(speech), 1 / ANALYSIS_RATE)
+    # An FFT of the speech's own length, which is arbitrary, takes 20 times as long.
+    fft_size = 1 << (len(speech) - 1).bit_length()
+    power = np.abs(np.fft.rfft(speech, fft_size, norm="forward")) ** 2
+    frequencies = np.fft.rfftfreq(fft_size, 1 / ANALYSIS_RATE)
     for (low_hz, high_hz), min_share_db, description in _BAND_LIMITS:
         band_power = power[(frequencies > low_hz) & (frequencies < high_hz)].sum()
         if band_power < power.sum() * 10 ** (min_share_db / 10):
@@ -130,10 +135,12 @@ def _compute_spectral_ripple(audio: AudioSignal) -> float:
 def _compute_short_term_ripple(signal: np.ndarray, max_hz: float) -> float:
     """Return the median spectral ripple of the louder half of all 100 ms blocks."""
     block_length, frame_length = ANALYSIS_RATE // 10, 128
-    blocks = signal[: len(signal) // block_length * block_length].reshape(-1, block_length)
-    blocks = blocks[blocks.var(axis=1) >= np.median(blocks.var(axis=1))]
-    frames = sliding_window_view(blocks, frame_length, axis=1)[:, :: frame_length // 2]
-    power = np.mean(np.abs(np.fft.rfft(frames * np.blackman(frame_length))) ** 2, axis=1)
+    blocks = split_frames(signal, block_length, block_length)
+    variances = blocks.var(axis=1)
+    frames = split_frames(
+        blocks[variances >= np.median(variances)], frame_length, frame_length // 2
+    )
+    power = compute_power_spectra(frames, get_blackman_window(frame_length)).mean(axis=1)
     frequencies = np.fft.rfftfreq(frame_length, 1 / ANALYSIS_RATE)
     return float(np.median(_compute_ripples(frequencies, 10 * np.log10(power.T + 1e-20), max_hz)))
 
@@ -147,6 +154,6 @@ def _compute_ripples(frequencies: np.ndarray, levels: np.ndarray, max_hz: float)
 
 def _compute_level_range(audio: AudioSignal) -> float:
     """Connected speech can average to a smooth spectrum, but its level varies."""
-    levels = compute_frame_levels(audio)
+    levels = _compute_frame_levels(audio)
     low, high = np.quantile(levels[levels > levels.max() - 25], [0.25, 0.75])
     return float(high - low)

@@ -1,14 +1,17 @@
 """Spectral statistics that complement ComParE, from numpy and scipy alone."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import product
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from avdd.audio.bandwidth import ANALYSIS_RATE
+from avdd.audio.spectra import (
+    get_hann_window,
+    get_mel_filters,
+    split_frames,
+)
 from avdd.features.spec import ExtractorOptions
 
 _HOP_LENGTH = 160
@@ -50,8 +53,8 @@ class SpectralExtractor:
     def __call__(self, signal: np.ndarray) -> np.ndarray:
         """Return float32 values of shape (len(columns),) for a 16 kHz `signal` of shape (n,)."""
         # Level depends on the microphone's gain and distance, so it is removed.
-        centred = signal - signal.mean()
-        scaled = centred / (centred.std() + 1e-9)
+        centered = signal - signal.mean()
+        scaled = centered / (centered.std() + 1e-9)
         extractors = (
             _compute_mel_statistics,
             _compute_cepstral_statistics,
@@ -69,7 +72,7 @@ def _compute_mel_statistics(signal: np.ndarray) -> np.ndarray:
     """Pool each loudness tercile separately, so that vowels do not mask weak sounds."""
     spectra, filters = (
         _iter_power_spectra(signal, window_length=400, fft_size=512),
-        _create_mel_filters(512, _MEL_BAND_COUNT),
+        get_mel_filters(512, ANALYSIS_RATE, _MEL_BAND_COUNT, ANALYSIS_RATE / 2),
     )
     mel = np.concatenate([np.log(power @ filters + _POWER_FLOOR) for power in spectra])
     order = np.argsort(np.exp(mel).sum(axis=1), kind="stable")
@@ -91,7 +94,7 @@ def _compute_cepstral_statistics(signal: np.ndarray) -> np.ndarray:
 def _compute_cepstral_tracks(power: np.ndarray) -> np.ndarray:
     cepstrum = fft.irfft(np.log(power + _POWER_FLOOR))[:, :400]
     decibels = 10 * np.log10(np.maximum(ndimage.uniform_filter(cepstrum**2, 3), 1e-12))
-    # The trend starts at 1 ms, past the vocal tract's tercile of the cepstrum.
+    # The trend starts at 1 ms, past the vocal tract's part of the cepstrum.
     slope, intercept = np.polyfit(np.arange(16, 400), decibels[:, 16:].T, 1)
     periods = slice(ANALYSIS_RATE // 500, ANALYSIS_RATE // 60 + 1)
     period = periods.start + decibels[:, periods].argmax(axis=1)
@@ -110,15 +113,8 @@ def _compute_low_frequency_statistics(signal: np.ndarray) -> np.ndarray:
 def _iter_power_spectra(
     signal: np.ndarray, window_length: int, fft_size: int
 ) -> Iterator[np.ndarray]:
-    frames = sliding_window_view(signal, window_length)[::_HOP_LENGTH]
-    window = np.hanning(window_length + 1)[:-1].astype(np.float32)
+    frames = split_frames(signal, window_length, _HOP_LENGTH)
+    window = get_hann_window(window_length)
+    # Stored models were fitted to the rounding of SciPy's FFT, which differs from NumPy's.
     for start in range(0, len(frames), _BLOCK_FRAME_COUNT):
         yield np.abs(fft.rfft(frames[start : start + _BLOCK_FRAME_COUNT] * window, fft_size)) ** 2
-
-
-@cache
-def _create_mel_filters(fft_size: int, band_count: int) -> np.ndarray:
-    edges = np.geomspace(700 + 50, 700 + ANALYSIS_RATE / 2, band_count + 2) - 700
-    frequencies = fft.rfftfreq(fft_size, 1 / ANALYSIS_RATE)
-    triangles = [np.interp(frequencies, edges[i : i + 3], (0, 1, 0)) for i in range(band_count)]
-    return np.column_stack([triangle / triangle.sum() for triangle in triangles]).astype(np.float32)
