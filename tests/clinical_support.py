@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 
-from avdd.experiment.corpora.synthesis import (
+from avdd.audio.synthesis import (
     SYNTHESIS_RATE,
     Voice,
     _synthesize_voiced_segment,

@@ -16,6 +16,7 @@ import soundfile
 import yaml
 
 from avdd.audio.artifacts import ARTIFACT_COLUMNS
+from avdd.audio.synthesis import Voice, synthesize_phrase, synthesize_vowel
 from avdd.core.io import read_csv, write_parquet
 from avdd.core.sources import FileSource
 from avdd.experiment.config.keys import ExperimentKey, TaskKey
@@ -23,7 +24,6 @@ from avdd.experiment.config.loading import resolve_config
 from avdd.experiment.config.registry import BALANCING_METHODS
 from avdd.experiment.config.settings import TrainingSettings
 from avdd.experiment.corpora.manifest import build_recordings_table
-from avdd.experiment.corpora.synthesis import Voice, synthesize_phrase, synthesize_vowel
 from avdd.experiment.datasets.cohort import build_cohort
 from avdd.experiment.datasets.feature_store import FeatureTable, write_features
 from avdd.experiment.datasets.inspection import inspect_audio

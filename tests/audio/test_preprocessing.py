@@ -13,7 +13,7 @@ from avdd.audio.preprocessing import (
     find_speech_intervals,
 )
 from avdd.audio.recording import Recording
-from avdd.experiment.corpora.synthesis import Voice, synthesize_phrase, synthesize_vowel
+from avdd.audio.synthesis import Voice, synthesize_phrase, synthesize_vowel
 
 RATE = 16000
 voices = st.builds(

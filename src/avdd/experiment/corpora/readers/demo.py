@@ -34,7 +34,7 @@ def write_demo_audio(settings: CorpusSettings, output_directory: PathLike) -> No
     """Write the recordings that `settings` describe to `output_directory`, as FLAC."""
     import soundfile
 
-    from avdd.experiment.corpora.synthesis import (
+    from avdd.audio.synthesis import (
         SYNTHESIS_RATE,
         Voice,
         synthesize_phrase,
