@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from avdd.inference.site_calibration import calibrate
     from avdd.models.serialization import load_model
 
+__version__ = "0.1.0"
+
 # Imported on first use, so that `avdd --help` and the Snakefile load no heavy library.
 _MODULE_NAMES = {
     "VoiceClassifier": "avdd.experiment.training.estimator",

@@ -9,7 +9,8 @@ import numpy as np
 from avdd.audio.recording import Recording
 from avdd.core.errors import AvddError
 from avdd.core.fingerprint import hash_implementation
-from avdd.features.registry import FEATURE_SETS, USER_FUNCTION
+from avdd.core.installation import require_full_package
+from avdd.features.registry import FEATURE_SETS, OPENSMILE_FEATURE_SETS, USER_FUNCTION
 from avdd.features.spec import ExtractorOptions
 
 _MAX_BATCH_SECONDS = 600  # bounds the decoded audio that a thread holds
@@ -57,6 +58,8 @@ def load_extractor(feature_set: str, options: ExtractorOptions) -> Extractor:
             f"the feature set {feature_set} came from a table, so it cannot be computed from "
             "audio. Define it by a `function`, or score rows with load_model(...).classifier()."
         )
+    if feature_set in OPENSMILE_FEATURE_SETS:
+        require_full_package(f"the feature set {feature_set}", "opensmile")
     entry = USER_FUNCTION if options.function else FEATURE_SETS[feature_set]
     create_extractor: ExtractorFactory = entry.load()
     extractor = create_extractor(options)

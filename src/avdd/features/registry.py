@@ -6,6 +6,7 @@ from avdd.core.registry import Entry
 VALIDATION_FEATURE_SET = "validation"
 # `encoder` runs the configured encoder, and `whisper` a fixed one.
 ENCODER_FEATURE_SETS = {"encoder", "whisper"}
+OPENSMILE_FEATURE_SETS = {"compare", "egemaps"}
 # Each is an `ExtractorFactory`.
 FEATURE_SETS = {
     "compare": Entry("avdd.features.compare:create_extractor"),

@@ -8,6 +8,7 @@ import numpy as np
 
 from avdd.audio.preprocessing import Preprocessing
 from avdd.core.errors import AvddError, format_suggestion
+from avdd.core.installation import require_full_package
 from avdd.features.spec import FeatureSetSpec
 from avdd.models.input_validator import FeatureSubspace, InputValidator
 from avdd.models.linear import LinearScorer
@@ -146,6 +147,7 @@ class Detector(Model):
     @override
     def classifier(self, audio_type: str | None = None) -> FittedClassifier:
         """Return the fitted scikit-learn estimator; a combined model needs `audio_type`."""
+        require_full_package("`classifier()`", "sklearn")
         from avdd.models.classifier import FittedClassifier
 
         if audio_type is None and len(self.audio_type_models) == 1:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from avdd.core.errors import AvddError
+from avdd.core.installation import require_full_package
 from avdd.core.user_code import check_trust, format_user_error, get_module_name, import_user_module
 from avdd.models.linear import Scaler
 
@@ -129,6 +130,7 @@ def report_estimator_errors(name: str, action: str) -> Generator[None]:
 
 
 def _import_skops() -> Any:
+    require_full_package("a model with a scikit-learn estimator", "skops")
     # It takes seconds and imports most of scikit-learn, which two threads must not do at once.
     with _import_lock:
         import skops.io

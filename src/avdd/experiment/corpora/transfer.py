@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,12 @@ from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import InvalidHeader, MaxRetryError
 from urllib3.util import Retry
 
+from avdd import __version__
 from avdd.core import limits
 from avdd.core.errors import AvddError
 
 # Zenodo asks for a version, and a URL that explains the client.
-USER_AGENT = f"avdd/{version('avdd')} (implements https://doi.org/10.5220/0011669300003414)"
+USER_AGENT = f"avdd/{__version__} (implements https://doi.org/10.5220/0011669300003414)"
 _TIMEOUT_SECONDS = 60
 _MAX_WAIT_SECONDS = 3600
 _MAX_JSON_BYTES = 50_000_000
