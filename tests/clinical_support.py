@@ -1,10 +1,12 @@
 """Synthetic sessions, the Praat program as a reference, and PVQD's workbooks."""
 
+import io
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import openpyxl
+import soundfile
 
 from avdd.audio.synthesis import (
     SYNTHESIS_RATE,
@@ -12,6 +14,7 @@ from avdd.audio.synthesis import (
     _synthesize_voiced_segment,
     synthesize_phrase,
 )
+from avdd.clinic.assessment.results import FileResult, TaskResult, Visit, VisitResult
 
 PROTOCOLS_PATH = Path(__file__).parent / "features/clinical_protocols.praat"
 RATING_HEADINGS = [f"Rater {rater} Time {time}" for time in (1, 2) for rater in range(1, 5)]
@@ -33,6 +36,20 @@ def synthesize_session(order=("a", "i", "phrase"), severity=0.0, seed=0, pause_s
         parts += [0.1 * samples / samples.std(), pause]
     session = np.concatenate(parts)
     return (session + rng.normal(0, 3e-4, len(session))).astype(np.float32), intervals
+
+
+def encode_wav(samples, sample_rate=SYNTHESIS_RATE):
+    """Return the content of a 16-bit WAV file."""
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, sample_rate, format="WAV")
+    return buffer.getvalue()
+
+
+def create_visit(vowel=None, phrase=None, **attributes):
+    """Return a visit whose tasks have the given values."""
+    values_by_type = {"vowel_a": vowel, "phrase": phrase}
+    tasks = [TaskResult(name, values=v) for name, v in values_by_type.items() if v is not None]
+    return Visit(VisitResult([FileResult("a.wav", tasks)]), **attributes)
 
 
 def run_praat_protocols(vowel_path, phrase_path):

@@ -26,6 +26,7 @@ from avdd.tables.speakers import (
 from avdd.tables.spreadsheet import (
     MissingHeaderError,
     MultipleTablesError,
+    Sheet,
     format_problem,
     read_spreadsheet,
 )
@@ -117,6 +118,18 @@ def read_recordings_table(
         AvddError: If the file is unreadable, or its header lacks a required field.
     """
     path, schema, options = Path(path), schema or TableSchema(), options or TableOptions()
+    sheet = read_cells(path, schema, options)
+    text_rows = {f"{path}, row {row_number}": row for row_number, row in sheet.rows.items()}
+    table = parse_rows(text_rows, str(path), schema, options)
+    other_cells = dict(zip(text_rows, sheet.other_cells.values(), strict=True))
+    for row in table.rows:
+        row.other_cells = other_cells[row.location]
+    table.unused_headings, table.unused_sheets = sheet.unused_headings, sheet.unused_sheets
+    return table
+
+
+def read_cells(path: Path, schema: TableSchema, options: TableOptions) -> Sheet:
+    """Return the table's cells as text, for `parse_rows`, with their audio paths resolved."""
     headings: dict[str, Sequence[str]] = {
         **{name: HEADINGS[name] for name in ("path", "speaker", *schema.fields)},
         **{name: [name] for name in (*schema.number_columns, *schema.extra_parsers)},
@@ -144,13 +157,7 @@ def read_recordings_table(
             row["path"] = resolve_path(row["path"])
             relative_path = os.path.relpath(row["path"], path.parent)
             row["recording"] = unicodedata.normalize("NFC", relative_path)
-    text_rows = {f"{path}, row {row_number}": row for row_number, row in sheet.rows.items()}
-    table = parse_rows(text_rows, str(path), schema, options)
-    other_cells = dict(zip(text_rows, sheet.other_cells.values(), strict=True))
-    for row in table.rows:
-        row.other_cells = other_cells[row.location]
-    table.unused_headings, table.unused_sheets = sheet.unused_headings, sheet.unused_sheets
-    return table
+    return sheet
 
 
 def parse_rows(

@@ -1,21 +1,28 @@
+from pathlib import Path
+
 import pytest
-from clinical_support import synthesize_session
-from support import write_audio
+from clinical_support import create_visit
 
-import avdd
-
-SPEAKER = "=Ann <script>alert(1)</script>"
+from avdd.clinic.assessment import runner
 
 
-@pytest.fixture(scope="session")
-def three_visits(tmp_path_factory):
-    """The output directory of one speaker who improves and then stays the same."""
+@pytest.fixture
+def measured_paths(monkeypatch, working_directory):
+    """Replace the analysis: each file holds its CPPS as text. Lists the files that were read."""
     pytest.importorskip("parselmouth")
-    root = tmp_path_factory.mktemp("visits")
-    lines = ["path,speaker,date"]
-    for day, severity in ((20, 0), (1, 4), (10, 0)):
-        write_audio(root / f"{day}.wav", synthesize_session(severity=severity, seed=day)[0])
-        lines.append(f"{day}.wav,{SPEAKER},2026-03-{day:02}")
-    (root / "visits.csv").write_text("\n".join(lines))
-    avdd.assess(root / "visits.csv", root / "output", severity=False)
-    return root / "output"
+    paths = []
+
+    def assess_visits(assessor, visits):
+        for requests in visits:
+            result = create_visit().result
+            result.files = []
+            for request in requests:
+                paths.append(request.name)
+                source = Path(request.source)
+                values = {"cpps_db": float(source.read_text())} if source.exists() else {}
+                result.files += create_visit(vowel=values).result.files
+                result.files[-1].name, result.files[-1].spectrogram = request.name, b"image"
+            yield result
+
+    monkeypatch.setattr(runner, "assess_visits", assess_visits)
+    return paths

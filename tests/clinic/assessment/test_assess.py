@@ -34,7 +34,9 @@ def test_measures_equal_those_of_the_praat_program(tmp_path):
         )
         for row in rows.itertuples()
     ]
-    for (audio_type, column), expected in run_praat_protocols(*paths).items():
+    expected_values = run_praat_protocols(*paths)
+    assert {column for _, column in expected_values} >= {"avqi", "abi", "cpps_db", "hnr_db"}
+    for (audio_type, column), expected in expected_values.items():
         if audio_type == "vowel_a" or not column.startswith(("unvoiced", "voice_break")):
             tolerance = 10 ** -COLUMN_DECIMALS[column]
             assert rows.loc[audio_type, column] == pytest.approx(expected, abs=tolerance), column
@@ -121,27 +123,25 @@ def test_tasks_in_two_files_give_indices_and_given_times_are_kept(tmp_path):
     assert rows.loc[1, ["avqi", "abi"]].notna().all()
 
 
-def test_changes_are_judged_against_the_first_visit(three_visits):
-    changes = pd.read_csv(three_visits / "changes.csv").query("audio_type == 'vowel_a'")
-    outcomes = changes.groupby("measure").outcome.agg(list)
-    assert outcomes["hnr_db"] == ["improved"] * 2
-    assert outcomes["f0_mean_hz"] == ["within_error"] * 2
-    assert set(changes.baseline_date) == {"2026-03-01"}
-    assert changes.speaker.str.startswith("'=").all()
+def test_a_task_row_takes_precedence_over_its_session(tmp_path):
+    write_audio(tmp_path / "a.wav", SESSION)
+    table = "path,speaker,audio_type,start,end\na.wav,s,,,\na.wav,s,a,1,2"
+    (tmp_path / "visits.csv").write_text(table)
+    rows = avdd.assess(tmp_path / "visits.csv", severity=False)
+    assert rows.audio_type.tolist() == ["phrase", "vowel_a"]
 
 
-@pytest.mark.parametrize("name", ["measures.csv", "changes.csv", "ann.html"])
-def test_only_own_outputs_are_replaced(tmp_path, name):
-    (tmp_path / ".gitignore").write_text("*.bak")
-    for _ in range(2):
-        avdd.assess("ann.wav", tmp_path, severity=False)
-    patterns = (tmp_path / ".gitignore").read_text().splitlines()
-    assert patterns[0] == "*.bak"
-    assert patterns.count("/*.html") == 1
-    (tmp_path / name).write_text("the user's notes")
-    with pytest.raises(avdd.AvddError, match=f"{name} exists"):
-        avdd.assess("ann.wav", tmp_path, severity=False)
-    assert (tmp_path / name).read_text() == "the user's notes"
+def test_the_command_needs_none_of_the_experiments_libraries(tmp_path):
+    write_audio(tmp_path / "ann.wav", SESSION)
+    script = (
+        "import sys\n"
+        "for name in ('snakemake', 'sklearn', 'matplotlib', 'pyarrow', 'opensmile'):\n"
+        "    sys.modules[name] = None\n"
+        "from avdd.cli import main\n"
+        "main(['assess', 'ann.wav', '--no-severity'])"
+    )
+    run_command([sys.executable, "-c", script], cwd=tmp_path)
+    assert pd.read_csv(tmp_path / "assessment/measures.csv").avqi.count() == 1
 
 
 def test_the_missing_extra_is_explained(monkeypatch):

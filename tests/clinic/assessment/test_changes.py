@@ -1,43 +1,58 @@
 import pytest
+from clinical_support import create_visit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avdd.clinic.assessment.changes import compute_changes
+from avdd.clinic.assessment.changes import compare_visits, get_overall_outcome
 from avdd.clinic.assessment.definitions import MEASURE_DEFINITIONS
-from avdd.clinic.assessment.records import FileResult, TaskResult, Visit, VisitResult
 
-MONITORED = [each for each in MEASURE_DEFINITIONS if each.detectable_change is not None]
+MONITORED = [item for item in MEASURE_DEFINITIONS if item.detectable_change is not None]
 
 
-def create_results(audio_type, column, values):
-    tasks = [TaskResult(audio_type, values={column: v} if v else {}) for v in values]
-    return [
-        VisitResult(Visit("s", (), name=str(index)), [FileResult("a.wav", [task])])
-        for index, task in enumerate(tasks)
-    ]
+def create_rated_visits(*severities):
+    return [create_visit(phrase={"severity": value} if value else {}) for value in severities]
 
 
 @given(st.sampled_from(MONITORED), st.floats(0.1, 100), st.floats(0.1, 100))
-def test_the_verdict_on_error_is_symmetric_in_time(definition, first, second):
-    forward, backward = (
-        compute_changes(create_results(definition.audio_type, definition.column, values))[0]
-        for values in ([first, second], [second, first])
-    )
-    assert {forward.outcome, backward.outcome} in (
-        {"within_error"},
-        {"improved", "worsened"},
-        {"increased", "decreased"},
+def test_the_outcome_is_symmetric_in_time(definition, first, second):
+    task = definition.audio_type.removesuffix("_a")
+    visits = [create_visit(**{task: {definition.column: value}}) for value in (first, second)]
+    outcomes = {compare_visits(v)[0].since_baseline.outcome for v in (visits, visits[::-1])}
+    assert outcomes in ({"within_error"}, {"improved", "worsened"}, {"increased", "decreased"})
+
+
+def test_a_relapse_is_worse_than_the_previous_visit():
+    relapse = compare_visits(create_rated_visits(96, 4, 97))[-1]
+    assert relapse.since_baseline.outcome == "within_error"
+    assert relapse.since_previous.outcome == "worsened"
+
+
+def test_all_measures_share_the_first_usable_visit_as_baseline():
+    values = [{}, {"cpps_db": 5}, {"cpps_db": 15, "hnr_db": 8}, {"cpps_db": 15, "hnr_db": 25}]
+    cpps, hnr = compare_visits([create_visit(vowel=item) for item in values])[-2:]
+    assert (cpps.since_baseline.earlier_index, cpps.since_baseline.outcome) == (1, "improved")
+    assert (hnr.since_baseline.outcome, hnr.since_previous.outcome) == (
+        "not_comparable",
+        "improved",
     )
 
 
 @pytest.mark.parametrize(
-    ("column", "values", "expected"),
+    ("severities", "expected"),
     [
-        ("cpps_db", [None, 8, 9, 18], ["within_error", "improved"]),
-        ("jitter_local_percent", [0.3, None, 3], ["worsened"]),
-        ("f0_mean_hz", [120, 220], ["increased"]),
+        ([50], None),
+        ([None, 50], None),
+        ([96, 4, 97], "worsened"),
+        ([20, 32, 44], "worsened"),
+        ([20, 22], "within_error"),
+        ([20, None], "not_comparable"),
     ],
 )
-def test_the_baseline_is_the_first_valid_value(column, values, expected):
-    changes = compute_changes(create_results("vowel_a", column, values))
-    assert [change.outcome for change in changes] == expected
+def test_severity_gives_the_overall_outcome(severities, expected):
+    assert get_overall_outcome(create_rated_visits(*severities)) == expected
+
+
+def test_sentences_of_another_text_are_not_compared():
+    visits = create_rated_visits(20, 80)
+    visits[1].text = "the north wind"
+    assert "another text" in compare_visits(visits)[0].since_baseline.reason

@@ -1,31 +1,31 @@
-"""From the files of one visit to their measures. This runs in worker processes."""
+"""From the files of one visit to their measures. This may run in a worker process."""
 
 import math
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-from avdd.audio.base import (
-    LENGTH_TOLERANCE_SECONDS,
-    AudioSignal,
-    DeclineReason,
-    TimeRange,
-    UnusableAudioError,
-)
-from avdd.audio.decode import load_audio
-from avdd.audio.quality import check_quality
-from avdd.audio.recording import Recording
+from avdd.audio.base import LENGTH_TOLERANCE_SECONDS, DeclineReason, TimeRange, UnusableAudioError
+from avdd.audio.recording import Recording, load_recording
 from avdd.audio.segmentation import Segment, create_missing_task_error
-from avdd.clinic.assessment.measures import VOWEL_SECONDS, measure_indices, measure_task
-from avdd.clinic.assessment.records import (
-    TASK_NAMES,
+from avdd.clinic.assessment.measures import (
+    VOWEL_SECONDS,
+    LocatedTask,
+    check_equipment,
+    measure_indices,
+    measure_task,
+)
+from avdd.clinic.assessment.media import encode_playback, render_spectrogram
+from avdd.clinic.assessment.results import (
+    Cause,
     FileResult,
     RecordingRequest,
+    Remark,
     TaskResult,
-    Visit,
     VisitResult,
 )
-from avdd.clinic.assessment.spectrogram import render_spectrogram
-from avdd.core.sources import FileSource
+from avdd.core.constants import SESSION, SESSION_TASKS
 from avdd.features.praat.backend import import_parselmouth
 
 _MAX_SEGMENT_SECONDS = 60
@@ -33,115 +33,164 @@ _MAX_SPEAKING_F0_HZ = 380
 _VOWEL_EDGE_FRACTION = 0.1
 
 
-def analyze_visit(visit: Visit, channel: int | None) -> VisitResult:
-    """Measure every task of visit on the given channel; what is unusable gets a reason."""
-    requests_by_path: dict[str, list[RecordingRequest]] = {}
-    for request in visit.recordings:
-        requests_by_path.setdefault(request.path, []).append(request)
-    files = [_analyze_file(path, requests, channel) for path, requests in requests_by_path.items()]
-    result = VisitResult(visit, files)
-    if all(request.is_session for request in visit.recordings):
-        _decline_lone_pitchless_tasks(result)
-    vowels = [task for task in result.get_tasks("vowel_a") if task.audio]
+@dataclass
+class VisitAnalysis:
+    """A result that lacks only its ratings, and the sentences from which to estimate them."""
+
+    result: VisitResult
+    phrases: list[tuple[TaskResult, Recording]] = field(default_factory=list)
+
+
+@dataclass
+class _LocatedFile:
+    """A file's result, its audio if it is usable, and those of its tasks that are a voice."""
+
+    result: FileResult
+    recording: Recording | None = None
+    tasks: list[LocatedTask] = field(default_factory=list)
+
+
+def analyze_visit(requests: Sequence[RecordingRequest], playback: bool = False) -> VisitAnalysis:
+    """Measure every task in `requests`; what is unusable gets a reason."""
+    files = [_locate_file(group) for group in _group_by_source(requests)]
     for file in files:
-        own_vowels = [task for task in file.tasks if task.audio_type == "vowel_a" and task.audio]
+        for task in list(file.tasks):
+            if not _try_measurement(task):
+                file.tasks.remove(task)
+    if all(request.audio_type == SESSION for request in requests):
+        _reject_unvoiced_single_task(files)
+    tasks = [task for file in files for task in file.tasks]
+    for file in files:
+        vowels = [task for task in file.tasks + tasks if task.result.audio_type == "vowel_a"]
         for task in file.tasks:
-            if task.audio_type == "phrase" and task.audio:
-                with _record_failure(task):
-                    measure_indices(task, next(iter(own_vowels + vowels), None))
-    _drop_tasks_found_elsewhere(result)
-    return result
+            if task.result.audio_type == "phrase":
+                with _record_failure(task.result):
+                    measure_indices(task, next(iter(vowels), None))
+            if playback:
+                task.result.playback = encode_playback(task.recording.signal)
+        if file.recording:
+            file.result.spectrogram = render_spectrogram(file.recording.signal)
+    _remove_duplicate_tasks(files)
+    phrases = [
+        (task.result, task.recording) for task in tasks if task.result.audio_type == "phrase"
+    ]
+    return VisitAnalysis(VisitResult([file.result for file in files]), phrases)
 
 
-def decline_visit(visit: Visit, reason: str) -> VisitResult:
-    """Return a result in which every task of `visit` has `reason` and no values."""
-    return VisitResult(visit, [_decline_file(r.path, [r], reason) for r in visit.recordings])
+def check_recording(
+    request: RecordingRequest, silence_requests: Sequence[RecordingRequest]
+) -> list[Remark]:
+    """Return the reasons that `analyze_visit` would give before it measures the voice."""
+    file = _locate_file([request])
+    return list(dict.fromkeys(remark for task in file.result.tasks for remark in task.reasons))
 
 
-def _decline_file(path: str, requests: Sequence[RecordingRequest], reason: str) -> FileResult:
-    audio_types = [name for request in requests for name in request.audio_types]
-    return FileResult(path, [TaskResult(name, reasons=[reason]) for name in audio_types])
+def decline_visit(requests: Sequence[RecordingRequest], reason: Remark) -> VisitAnalysis:
+    """Return an analysis in which every task of `requests` has `reason` and no values."""
+    return VisitAnalysis(
+        VisitResult([_decline_file(g, reason) for g in _group_by_source(requests)])
+    )
+
+
+def _group_by_source(requests: Sequence[RecordingRequest]) -> list[list[RecordingRequest]]:
+    groups: dict[str | bytes, list[RecordingRequest]] = {}
+    for request in dict.fromkeys(requests):
+        groups.setdefault(os.fspath(request.source), []).append(request)
+    return list(groups.values())
+
+
+def _list_task_types(request: RecordingRequest, group: Sequence[RecordingRequest]) -> list[str]:
+    """A task with a request of its own in `group` is not also located in the file's session."""
+    listed = {other.audio_type for other in group} if request.audio_type == SESSION else set()
+    return [name for name in request.task_types if name not in listed and name in SESSION_TASKS]
+
+
+def _decline_file(group: Sequence[RecordingRequest], reason: Remark) -> FileResult:
+    audio_types = [name for request in group for name in _list_task_types(request, group)]
+    return FileResult(group[0].file_name, [TaskResult(n, reasons=[reason]) for n in audio_types])
 
 
 @contextmanager
-def _record_failure(task: TaskResult) -> Iterator[None]:
+def _record_failure(task: TaskResult) -> Generator[None]:
     try:
         yield
     except UnusableAudioError as error:
-        task.reasons.append(str(error))
+        task.reasons.append(Remark.from_error(error))
     except import_parselmouth().PraatError as error:
-        task.reasons.append(f"Praat failed: {str(error).splitlines()[0].rstrip('.')}")
+        message = f"Praat failed: {str(error).splitlines()[0].rstrip('.')}"
+        task.reasons.append(Remark(Cause.ANALYSIS_FAILED, message))
     except (ArithmeticError, ValueError) as error:  # one degenerate signal must not stop a batch
-        task.reasons.append(f"analysis failed: {type(error).__name__}: {error}")
+        message = f"analysis failed: {type(error).__name__}: {error}"
+        task.reasons.append(Remark(Cause.ANALYSIS_FAILED, message))
 
 
-def _analyze_file(
-    path: str, requests: Sequence[RecordingRequest], channel: int | None
-) -> FileResult:
+def _try_measurement(task: LocatedTask) -> bool:
+    with _record_failure(task.result):
+        measure_task(task)
+        return True
+    return False
+
+
+def _locate_file(group: Sequence[RecordingRequest]) -> _LocatedFile:
+    """Decode the file of the requests `group`, locate its tasks, and check their equipment."""
     try:
-        audio, offset = _load_file(path, requests, channel)
-        check_quality(audio)
+        recording, offset = _load_file(group)
+        recording.check_quality()
     except UnusableAudioError as error:
-        return _decline_file(path, requests, str(error))
-    extent = Segment(offset, offset + len(audio.samples) / audio.sample_rate)
-    recording = Recording(audio)
-    tasks = [task for request in requests for task in _locate_tasks(request, audio, extent)]
-    for task in tasks:
-        if task.segment is None:
-            continue
-        relative = task.segment.shift(-offset)
-        segment_audio = relative.extract_signal(audio)
-        with _record_failure(task):
-            Recording(segment_audio).check_is_voice()
-            task.add_values({"snr_db": recording.cut(relative).snr_db})
-            measure_task(task, segment_audio)
-            task.audio = segment_audio
-    return FileResult(path, tasks, extent, render_spectrogram(audio))
+        return _LocatedFile(_decline_file(group, Remark.from_error(error)))
+    extent = Segment(offset, offset + recording.duration)
+    file = _LocatedFile(FileResult(group[0].file_name, [], extent), recording)
+    for request in group:
+        for result in _locate_tasks(request, _list_task_types(request, group), recording, extent):
+            file.result.tasks.append(result)
+            if result.segment is None:
+                continue
+            task = LocatedTask(result, recording.cut(result.segment.shift(-offset)))
+            with _record_failure(result):
+                task.recording.check_is_voice()
+                check_equipment(task)
+                file.tasks.append(task)
+    return file
 
 
-def _load_file(
-    path: str, requests: Sequence[RecordingRequest], channel: int | None
-) -> tuple[AudioSignal, float]:
+def _load_file(group: Sequence[RecordingRequest]) -> tuple[Recording, float]:
     """Return the audio and its start time in the file.
 
     The whole file is preferred, since its pauses give the SNR. Of one that exceeds the duration
     limit, only the span of the requests is read.
     """
+    source, channel = group[0].source, group[0].channel
     try:
-        return load_audio(FileSource(path), channel), 0.0
+        return load_recording(source, channel), 0.0
     except UnusableAudioError as error:
-        bounds = [bound for request in requests for bound in request.time_range]
-        if error.reason != "too long" or any(map(math.isnan, bounds)):
+        ends = [request.end for request in group if request.end is not None]
+        if error.reason != DeclineReason.TOO_LONG or len(ends) < len(group):
             raise
-    span = TimeRange(min(bounds), max(bounds))
-    return load_audio(FileSource(path), channel, span), span.start
+    span = TimeRange(min(request.start or 0.0 for request in group), max(ends))
+    return load_recording(source, channel, span), span.start
 
 
 def _locate_tasks(
-    request: RecordingRequest, audio: AudioSignal, extent: Segment
+    request: RecordingRequest, audio_types: Sequence[str], recording: Recording, extent: Segment
 ) -> list[TaskResult]:
-    """Return a result with its segment, or with the reason for none, for each requested task."""
-    start, end = request.time_range
-    is_cut = not (math.isnan(start) and math.isnan(end))
+    """Return a result with its segment, or with the reason for none, for each of `audio_types`."""
+    start = extent.start if request.start is None else request.start
+    end = extent.end if request.end is None else request.end
     if start >= extent.end or end > extent.end + LENGTH_TOLERANCE_SECONDS:
-        reason = f"truncated: the file ends at {extent.end:.2f} s, before `start` or `end`"
-        return [TaskResult(name, reasons=[reason]) for name in request.audio_types]
-    interval = Segment(
-        extent.start if math.isnan(start) else start,
-        extent.end if math.isnan(end) else min(end, extent.end),
-    )
-    if is_cut and not request.is_session:
-        return [_create_task(request.audio_types[0], interval)]
-    is_vowel_a = request.audio_types == ("vowel_a",) and not request.is_session
-    detected = Recording(audio).cut(interval.shift(-extent.start)).find_segments(is_vowel_a)
+        message = f"truncated: the file ends at {extent.end:.2f} s, before `start` or `end`"
+        return [TaskResult(n, reasons=[Remark(Cause.UNREADABLE, message)]) for n in audio_types]
+    interval = Segment(start, min(end, extent.end))
+    if request.is_exact:
+        return [_create_task(name, interval) for name in audio_types]
+    part = recording if interval == extent else recording.cut(interval.shift(-extent.start))
+    segments = part.find_segments(is_vowel_a=request.audio_type == "vowel_a")
     tasks = []
-    for audio_type in request.audio_types:
-        if audio_type not in detected:
-            tasks.append(
-                TaskResult(audio_type, reasons=[str(create_missing_task_error(audio_type))])
-            )
+    for audio_type in audio_types:
+        if audio_type not in segments:
+            reason = Remark.from_error(create_missing_task_error(audio_type))
+            tasks.append(TaskResult(audio_type, reasons=[reason]))
             continue
-        segment = detected[audio_type].shift(interval.start)
+        segment = segments[audio_type].shift(interval.start)
         if audio_type == "vowel_a":
             segment = _select_steady_part(segment)
         tasks.append(_create_task(audio_type, segment))
@@ -160,31 +209,36 @@ def _create_task(audio_type: str, segment: Segment) -> TaskResult:
     duration = segment.end - segment.start
     if duration <= _MAX_SEGMENT_SECONDS:
         return TaskResult(audio_type, segment)
-    note = f"only the first {_MAX_SEGMENT_SECONDS} s of {duration:.0f} s were measured"
+    message = f"only the first {_MAX_SEGMENT_SECONDS} s of {duration:.0f} s were measured"
     first_part = Segment(segment.start, segment.start + _MAX_SEGMENT_SECONDS)
-    return TaskResult(audio_type, first_part, notes=[note])
+    return TaskResult(audio_type, first_part, notes=[Remark(Cause.TOO_LONG, message)])
 
 
-def _decline_lone_pitchless_tasks(result: VisitResult) -> None:
+def _reject_unvoiced_single_task(files: Sequence[_LocatedFile]) -> None:
     """Decline what may be any sound: only a visit with both tasks shows it to be a whisper."""
-    tasks = [task for file in result.files for task in file.tasks if task.audio]
-    if len({task.audio_type for task in tasks}) > 1:
+    if len({task.result.audio_type for file in files for task in file.tasks}) > 1:
         return
-    for task in tasks:
-        f0_hz = task.values.get("f0_mean_hz")
-        if f0_hz is None or (task.audio_type == "phrase" and f0_hz > _MAX_SPEAKING_F0_HZ):
-            task.audio, task.values, task.notes = None, {}, []
-            task.reasons = [
-                f"{DeclineReason.NOT_A_VOICE}: it has no pitch in a speaking range. "
-                "If it is an aphonic voice, list it in a table with its audio_type"
-            ]
+    message = (
+        f"{DeclineReason.NOT_A_VOICE}: it has no pitch in a speaking range. If it is an aphonic "
+        "voice, list it in a table with its audio_type"
+    )
+    for file in files:
+        for task in list(file.tasks):
+            result = task.result
+            max_f0_hz = _MAX_SPEAKING_F0_HZ if result.audio_type == "phrase" else math.inf
+            if not result.values.get("f0_mean_hz", math.nan) <= max_f0_hz:
+                result.values, result.notes = {}, []
+                result.reasons = [Remark(Cause.NOT_A_VOICE, message)]
+                file.tasks.remove(task)
 
 
-def _drop_tasks_found_elsewhere(result: VisitResult) -> None:
+def _remove_duplicate_tasks(files: Sequence[_LocatedFile]) -> None:
     """Where a visit has one file per task, no file lacks the other's task."""
-    found = {name for name in TASK_NAMES if any(task.audio for task in result.get_tasks(name))}
-    for file in result.files:
-        if any(task.audio for task in file.tasks):
-            file.tasks = [
-                task for task in file.tasks if task.segment or task.audio_type not in found
+    measured_types = {task.result.audio_type for file in files for task in file.tasks}
+    for file in files:
+        if file.tasks:
+            file.result.tasks = [
+                task
+                for task in file.result.tasks
+                if task.segment or task.audio_type not in measured_types
             ]

@@ -2,16 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from avdd.clinic.assessment.definitions import MeasureDefinition
-from avdd.clinic.assessment.records import Visit
+from avdd.clinic.assessment.results import Visit
 
-_TREND_X_RANGE = (16, 84)
-_TREND_Y_RANGE = (78, 20)
-_MIN_LABEL_DISTANCE = 31
+_TREND_X_RANGE = (17, 83)
+_TREND_Y_RANGE = (76, 22)
+_MIN_LABEL_DISTANCE = 33
 _TICK_STEPS_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 60, 120)
 _MAX_TICK_COUNT = 8
 
@@ -27,70 +26,90 @@ class Gauge:
 
 @dataclass(frozen=True)
 class TrendPoint:
-    """A visit in a trend chart; its labels are empty where they would overlap others."""
+    """A visit in a trend chart.
+
+    Attributes:
+        y: None if the visit has no value.
+        value_label: Empty, like `visit_label`, where it would overlap another.
+        is_comparable: False if it cannot be compared with the baseline.
+    """
 
     x: float
-    y: float
+    y: float | None
     value_label: str
     visit_label: str
+    is_comparable: bool
 
 
 @dataclass(frozen=True)
 class Trend:
-    """A measure over time, and the band around its baseline that measurement error explains."""
+    """A series over time, and the top and bottom of the band of measurement error, if any."""
 
     points: list[TrendPoint]
-    band_top: float
-    band_bottom: float
+    band: tuple[float, float] | None
 
 
 def map_to_percent(
     value: float, domain: tuple[float, float], output: tuple[float, float] = (0, 100)
 ) -> float:
-    """Map value linearly from domain to output, clipping it to domain."""
-    fraction = min(max((value - domain[0]) / (domain[1] - domain[0] or 1), 0), 1)
+    """Map `value` linearly from `domain` to `output`, clipping it to `domain`."""
+    width = domain[1] - domain[0]
+    fraction = min(max((value - domain[0]) / width, 0), 1) if width else 0.5
     return round(output[0] + fraction * (output[1] - output[0]), 2)
 
 
-def build_gauge(definition: MeasureDefinition, value: float, lower: float, upper: float) -> Gauge:
-    """Place value and the interval from lower to upper on the scale of definition."""
-    return Gauge(*(map_to_percent(number, definition.scale) for number in (value, lower, upper)))
+def build_gauge(
+    scale: tuple[float, float], value: float, lower: float | None, upper: float | None
+) -> Gauge:
+    """Place `value` and the interval from `lower` to `upper` on `scale`; None is its end."""
+    numbers = value, scale[0] if lower is None else lower, scale[1] if upper is None else upper
+    return Gauge(*(map_to_percent(number, scale) for number in numbers))
 
 
-def compute_visit_positions(visits: Sequence[Visit]) -> list[float]:
-    """Return the x of two or more visits: by date if each has its own, and evenly otherwise."""
-    times = list(range(len(visits)))
-    if len({visit.date for visit in visits} - {""}) == len(visits):
-        times = [date.fromisoformat(visit.date).toordinal() for visit in visits]
-    return [map_to_percent(time, (times[0], times[-1]), _TREND_X_RANGE) for time in times]
-
-
-def build_trend(definition: MeasureDefinition, series: Sequence[tuple[float, str, float]]) -> Trend:
-    """Lay out a series of at least two (x, visit label, value), of which the first is baseline."""
-    values = [value for _, _, value in series]
-    lowest, highest = definition.get_error_limits(values[0])
-    domain = (min(lowest, *values), max(highest, *values))
+def build_trend(
+    visits: Sequence[Visit],
+    values: Sequence[float | None],
+    format_value: Callable[[float], str],
+    error_limits: tuple[float, float] | None = None,
+    is_logarithmic: bool = False,
+    incomparable_indices: Sequence[int] = (),
+) -> Trend:
+    """Lay out the `values` of two or more `visits`, of which at least one is not None."""
+    numbers = [*(value for value in values if value is not None), *(error_limits or ())]
     # An error that is a factor has a symmetric band on a logarithmic axis.
-    transform = math.log if definition.is_ratio and domain[0] > 0 else float
+    transform = math.log if is_logarithmic and min(numbers) > 0 else float
+    domain = transform(min(numbers)), transform(max(numbers))
 
     def get_y(value: float) -> float:
-        scale = (transform(domain[0]), transform(domain[1]))
-        return map_to_percent(transform(value), scale, _TREND_Y_RANGE)
+        return map_to_percent(transform(value), domain, _TREND_Y_RANGE)
 
-    last_x = series[-1][0]
-    points = []
-    labelled_x = -_MIN_LABEL_DISTANCE * 1.0
-    for x, visit_label, value in series:
-        is_labelled = x == last_x or min(x - labelled_x, last_x - x) >= _MIN_LABEL_DISTANCE
-        labelled_x = x if is_labelled else labelled_x
-        labels = (definition.format_value(value), visit_label) if is_labelled else ("", "")
-        points.append(TrendPoint(x, get_y(value), *labels))
-    return Trend(points, get_y(highest), get_y(lowest))
+    positions, labels = _lay_out_visits(visits)
+    points, labeled_x = [], -math.inf
+    for index, (x, label, value) in enumerate(zip(positions, labels, values, strict=True)):
+        is_labeled = index == len(visits) - 1 or (
+            min(x - labeled_x, positions[-1] - x) >= _MIN_LABEL_DISTANCE
+        )
+        labeled_x = x if is_labeled else labeled_x
+        y, text = (None, "no value") if value is None else (get_y(value), format_value(value))
+        shown_labels = (text, label) if is_labeled else ("", "")
+        points.append(TrendPoint(x, y, *shown_labels, index not in incomparable_indices))
+    return Trend(points, error_limits and (get_y(error_limits[1]), get_y(error_limits[0])))
 
 
 def compute_time_ticks(start: float, end: float) -> list[tuple[float, str]]:
-    """Return the (x, label) of round times from start to end seconds, clear of the right edge."""
+    """Return the (x, label) of round times from `start` to `end` seconds, clear of the edge."""
     step = next(step for step in _TICK_STEPS_SECONDS if (end - start) / step <= _MAX_TICK_COUNT)
-    times = (index * step for index in itertools.count(int(-(-start // step))))
+    times = (index * step for index in itertools.count(math.ceil(start / step)))
     visible = itertools.takewhile(lambda time: time < end - 0.06 * (end - start), times)
     return [(map_to_percent(time, (start, end)), f"{time:g} s") for time in visible]
+
+
+def _lay_out_visits(visits: Sequence[Visit]) -> tuple[list[float], list[str]]:
+    """Return the x and the label of each visit: by date if each has its own, or else evenly."""
+    if len({visit.date for visit in visits} - {""}) == len(visits):
+        times = [date.fromisoformat(visit.date).toordinal() for visit in visits]
+        labels = [visit.date for visit in visits]
+    else:
+        times = list(range(len(visits)))
+        labels = [visit.name or visit.date or f"Visit {n}" for n, visit in enumerate(visits, 1)]
+    return [map_to_percent(time, (times[0], times[-1]), _TREND_X_RANGE) for time in times], labels

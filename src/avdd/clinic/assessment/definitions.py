@@ -2,6 +2,14 @@
 
 from dataclasses import dataclass
 
+SILENCE = "silence"
+TASK_NAMES = {
+    "vowel_a": "Sustained /a/",
+    "phrase": "Sentences",
+    "max_phonation": "Maximum phonation",
+    "glide": "Pitch glide",
+}
+INDICES = ("avqi", "abi")
 RATINGS = ("severity", "roughness", "breathiness", "strain")
 
 # The value columns of measures.csv, in order, with their decimals.
@@ -50,6 +58,27 @@ class MeasureDefinition:
     detectable_change: float | None = None
     is_ratio: bool = False
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """The audio type and the column."""
+        return self.audio_type, self.column
+
+    @property
+    def group(self) -> str:
+        """The heading under which the page lists it."""
+        return "Both tasks" if self.column in INDICES else TASK_NAMES[self.audio_type]
+
+    @property
+    def is_capacity(self) -> bool:
+        """Whether the speaker is asked for their utmost, so that the best repetition counts."""
+        return self.audio_type in ("max_phonation", "glide")
+
+    def format_interval(self, interval: ReferenceInterval) -> str:
+        """Return the bounds of `interval` with the unit, such as "≥ 12.10 dB"."""
+        bounds = [self.format_value(b) for b in (interval.lower, interval.upper) if b is not None]
+        sign = "≤ " if interval.lower is None else "≥ " if interval.upper is None else ""
+        return f"{sign}{' to '.join(bounds)} {self.unit}".strip()
+
     def get_error_limits(self, baseline: float) -> tuple[float, float]:
         """Return the lowest and highest value that measurement error explains, given baseline."""
         if self.detectable_change is None:
@@ -61,6 +90,31 @@ class MeasureDefinition:
     def format_value(self, value: float, sign: str = "") -> str:
         """Return value at the precision of the column; sign "+" marks positive values too."""
         return f"{value:{sign}z.{COLUMN_DECIMALS[self.column]}f}".replace("-", "−")
+
+
+@dataclass(frozen=True)
+class ReferenceInterval:
+    """The range of a measure in healthy adults.
+
+    Attributes:
+        sex: `female` or `male`; empty for both.
+        lower: None if no value is too low.
+        upper: None if no value is too high.
+        speaker_count: The number of speakers from whom it was estimated.
+    """
+
+    audio_type: str
+    column: str
+    sex: str
+    lower: float | None
+    upper: float | None
+    speaker_count: int
+
+    def get_direction(self, value: float) -> str:
+        """Return `below` or `above`, or an empty string if `value` lies inside."""
+        if self.lower is not None and value < self.lower:
+            return "below"
+        return "above" if self.upper is not None and value > self.upper else ""
 
 
 # `benchmarks/clinical.py error` estimates the minimal detectable changes; see docs/measures.md.

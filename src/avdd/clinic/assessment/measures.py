@@ -1,13 +1,10 @@
 """The Praat measures of each task, and the conditions under which they are valid."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 
-import numpy as np
-
-from avdd.audio.bandwidth import estimate_effective_rate
-from avdd.audio.base import AudioSignal
-from avdd.clinic.assessment.records import TaskResult
+from avdd.audio.recording import MIN_SNR_DB, Recording
+from avdd.clinic.assessment.results import Cause, Remark, TaskResult
 from avdd.features.praat.abi import compute_abi
 from avdd.features.praat.avqi import compute_avqi
 from avdd.features.praat.backend import create_sound, run_command
@@ -17,11 +14,9 @@ from avdd.features.praat.voice_report import VoiceReport, compute_voice_report
 
 VOWEL_SECONDS = 3.0
 # docs/measures.md gives the bias that noise causes at these SNRs.
-MIN_SNR_DB = 20
 RECOMMENDED_SNR_DB = 30
 _MIN_PERIODIC_HNR_DB = 5
 _MAX_PERIODIC_UNVOICED_PERCENT = 50
-_CLIPPING_LEVEL = 0.999
 _MAX_CLIPPED_PERCENT = 0.1
 _MIN_PAUSE_SECONDS = 0.3
 _MIN_VOICED_SPEECH_SECONDS = 0.3
@@ -34,29 +29,42 @@ _PERTURBATION_MEASURES = ("jitter_local_percent", "shimmer_local_percent", "shim
 _BREAK_MEASURES = ("unvoiced_percent", "voice_break_count", "voice_break_percent")
 
 
-def measure_task(task: TaskResult, audio: AudioSignal) -> None:
-    """Add to task the valid measures of audio, its segment, and the reasons for the others.
+@dataclass(eq=False)
+class LocatedTask:
+    """A task's result, the audio of its segment, and the columns that must stay empty."""
 
-    task.values must already hold `snr_db`, if that is known.
-    """
-    is_vowel = task.audio_type == "vowel_a"
-    sound = create_sound(*audio)
+    result: TaskResult
+    recording: Recording
+    invalid_columns: set[str] = field(default_factory=set)
+
+
+def check_equipment(task: LocatedTask) -> None:
+    """Add the recording quality to `task`, and withhold the measures that it spoils."""
+    recording = task.recording
+    task.result.add_values(
+        {
+            "snr_db": recording.snr_db,
+            "sample_rate_hz": recording.signal.sample_rate,
+            "bandwidth_hz": recording.bandwidth_hz,
+            "clipped_percent": recording.clipped_percent,
+        }
+    )
+    task.invalid_columns |= _check_recording(task.result)
+
+
+def measure_task(task: LocatedTask) -> None:
+    """Add to `task` the valid measures of its segment, and the reasons for the others."""
+    is_vowel = task.result.audio_type == "vowel_a"
+    sound = create_sound(*task.recording.signal)
     report = compute_voice_report(sound, "cc" if is_vowel else "ac")
     values = asdict(report)
     values["cpps_db"] = compute_cpps(
         sound if is_vowel else remove_pauses(sound, _MIN_PAUSE_SECONDS)
     )
-    task.add_values(
-        {
-            "sample_rate_hz": audio.sample_rate,
-            "bandwidth_hz": estimate_effective_rate(audio) / 2,
-            "clipped_percent": 100 * float(np.mean(np.abs(audio.samples) >= _CLIPPING_LEVEL)),
-        }
-    )
     # In sentences, unvoiced frames and breaks are consonants and pauses.
     invalid = {"period_sd_seconds", *(() if is_vowel else _BREAK_MEASURES)}
-    invalid |= _check_periodicity(task, report) | _check_recording(task)
-    task.add_values({name: value for name, value in values.items() if name not in invalid})
+    invalid |= _check_periodicity(task.result, report) | task.invalid_columns
+    task.result.add_values({name: value for name, value in values.items() if name not in invalid})
 
 
 def _check_periodicity(task: TaskResult, report: VoiceReport) -> set[str]:
@@ -66,14 +74,20 @@ def _check_periodicity(task: TaskResult, report: VoiceReport) -> set[str]:
     )
     if is_mostly_unvoiced:
         task.reasons.append(
-            f"aperiodic voice: {report.unvoiced_percent:.0f}% of the frames are unvoiced, "
-            "so F0, jitter, shimmer and HNR are not valid"
+            Remark(
+                Cause.APERIODIC,
+                f"aperiodic voice: {report.unvoiced_percent:.0f}% of the frames are unvoiced, "
+                "so F0, jitter, shimmer and HNR are not valid",
+            )
         )
         return {*_F0_MEASURES, *_PERTURBATION_MEASURES, "hnr_db"}
     if report.hnr_db < _MIN_PERIODIC_HNR_DB or math.isnan(report.shimmer_local_percent):
         task.reasons.append(
-            f"aperiodic voice: at an HNR of {report.hnr_db:.1f} dB the periods cannot be "
-            "located, so F0, jitter and shimmer are not valid"
+            Remark(
+                Cause.APERIODIC,
+                f"aperiodic voice: at an HNR of {report.hnr_db:.1f} dB the periods cannot be "
+                "located, so F0, jitter and shimmer are not valid",
+            )
         )
         return {*_F0_MEASURES, *_PERTURBATION_MEASURES}
     return set()
@@ -85,44 +99,62 @@ def _check_recording(task: TaskResult) -> set[str]:
     snr_db = task.values.get("snr_db", math.inf)
     if snr_db < MIN_SNR_DB:
         task.reasons.append(
-            f"poor SNR: {snr_db:.1f} dB is below {MIN_SNR_DB} dB, so only F0 is valid. "
-            "Record in a quieter room, closer to the microphone"
+            Remark(
+                Cause.TOO_NOISY,
+                f"poor SNR: {snr_db:.1f} dB is below {MIN_SNR_DB} dB, so only F0 is valid. "
+                "Record in a quieter room, closer to the microphone",
+            )
         )
         invalid |= {*_PERTURBATION_MEASURES, *_BREAK_MEASURES, "hnr_db", "cpps_db"}
     elif snr_db < RECOMMENDED_SNR_DB:
         task.notes.append(
-            f"the SNR of {snr_db:.1f} dB is below {RECOMMENDED_SNR_DB} dB, "
-            "so noise makes the measures worse than the voice is"
+            Remark(
+                Cause.TOO_NOISY,
+                f"the SNR of {snr_db:.1f} dB is below {RECOMMENDED_SNR_DB} dB, "
+                "so noise makes the measures worse than the voice is",
+            )
         )
     if (clipped_percent := task.values["clipped_percent"]) > _MAX_CLIPPED_PERCENT:
         task.reasons.append(
-            f"clipped: {clipped_percent:.1f}% of the samples are at full scale, "
-            "so shimmer is not valid. Lower the recording level"
+            Remark(
+                Cause.CLIPPED,
+                f"clipped: {clipped_percent:.1f}% of the samples are at full scale, "
+                "so shimmer is not valid. Lower the recording level",
+            )
         )
         invalid |= {"shimmer_local_percent", "shimmer_local_db"}
     if (bandwidth_hz := task.values["bandwidth_hz"]) < _MIN_CPPS_BANDWIDTH_HZ:
         task.reasons.append(
-            f"too narrow in bandwidth: {bandwidth_hz:,.0f} Hz is below the "
-            f"{_MIN_CPPS_BANDWIDTH_HZ:,} Hz that CPPS needs"
+            Remark(
+                Cause.NARROW_BAND,
+                f"too narrow in bandwidth: {bandwidth_hz:,.0f} Hz is below the "
+                f"{_MIN_CPPS_BANDWIDTH_HZ:,} Hz that CPPS needs",
+            )
         )
         invalid.add("cpps_db")
     return invalid
 
 
-def measure_indices(phrase: TaskResult, vowel: TaskResult | None) -> None:
+def measure_indices(phrase_task: LocatedTask, vowel_task: LocatedTask | None) -> None:
     """Add AVQI and ABI to the measured task phrase, or the reason why they are not valid."""
-    if phrase.audio is None or vowel is None or vowel.audio is None:
-        phrase.reasons.append("no AVQI or ABI: they need both a sustained /a/ and sentences")
+    phrase = phrase_task.result
+    if vowel_task is None:
+        phrase.reasons.append(
+            Remark(Cause.NO_INDICES, "no AVQI or ABI: they need both a sustained /a/ and sentences")
+        )
         return
-    if obstacle := _find_index_obstacle(phrase) or _find_index_obstacle(vowel):
-        phrase.reasons.append(f"no AVQI or ABI: {obstacle}")
+    vowel = vowel_task.result
+    if invalid_reason := _find_invalid_reason(phrase) or _find_invalid_reason(vowel):
+        phrase.reasons.append(Remark(Cause.NO_INDICES, f"no AVQI or ABI: {invalid_reason}"))
         return
-    voiced_speech = extract_voiced_speech(create_sound(*phrase.audio))
-    samples, sample_rate = vowel.audio
+    voiced_speech = extract_voiced_speech(create_sound(*phrase_task.recording.signal))
+    samples, sample_rate = vowel_task.recording.signal
     margin = max(0, len(samples) - round(VOWEL_SECONDS * sample_rate)) // 2
     vowel_sound = create_sound(samples[margin : len(samples) - margin], sample_rate)
-    if sample_rate != phrase.audio.sample_rate:
-        vowel_sound = run_command(vowel_sound, "Resample", phrase.audio.sample_rate, 50)
+    if sample_rate != phrase_task.recording.signal.sample_rate:
+        vowel_sound = run_command(
+            vowel_sound, "Resample", phrase_task.recording.signal.sample_rate, 50
+        )
     if voiced_speech.duration >= _MIN_VOICED_SPEECH_SECONDS:
         phrase.add_values(
             {
@@ -132,16 +164,19 @@ def measure_indices(phrase: TaskResult, vowel: TaskResult | None) -> None:
         )
     if missing := [name.upper() for name in ("avqi", "abi") if name not in phrase.values]:
         cause = "too little of the speech is voiced, or the vowel has a dropout"
-        phrase.reasons.append(f"no {' or '.join(missing)}: {cause}")
+        phrase.reasons.append(Remark(Cause.NO_INDICES, f"no {' or '.join(missing)}: {cause}"))
     bandwidth_hz = min(phrase.values["bandwidth_hz"], vowel.values["bandwidth_hz"])
     if bandwidth_hz < _INDEX_BANDWIDTH_HZ and len(missing) < 2:
         phrase.notes.append(
-            f"AVQI and ABI analyse up to {_INDEX_BANDWIDTH_HZ:,} Hz and the recording ends at "
-            f"{bandwidth_hz:,.0f} Hz, so their cut-offs apply only approximately"
+            Remark(
+                Cause.NARROW_BAND,
+                f"AVQI and ABI analyse up to {_INDEX_BANDWIDTH_HZ:,} Hz and the recording ends at "
+                f"{bandwidth_hz:,.0f} Hz, so their cut-offs apply only approximately",
+            )
         )
 
 
-def _find_index_obstacle(task: TaskResult) -> str:
+def _find_invalid_reason(task: TaskResult) -> str:
     if task.values.get("snr_db", math.inf) < MIN_SNR_DB:
         return f"the SNR is below {MIN_SNR_DB} dB"
     if task.values["clipped_percent"] > _MAX_CLIPPED_PERCENT:

@@ -1,100 +1,136 @@
-"""Published reference ranges. docs/measures.md lists the same sources."""
+"""Reference intervals of healthy speakers, the flags that follow, and the published cut-offs."""
 
-import math
+import json
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
-_PRAAT_MANUAL = "Boersma P, Weenink D. Praat manual, sections Voice 1 to 3 and Harmonicity."
+from avdd.clinic.assessment.definitions import (
+    MEASURE_DEFINITIONS,
+    MeasureDefinition,
+    ReferenceInterval,
+)
+from avdd.clinic.assessment.results import TaskResult, Visit
+
+# `benchmarks/clinical.py fit` writes it.
+INTERVALS_PATH = Path(__file__).with_name("reference_intervals.json")
+MIN_ADULT_AGE = 18
+
 _MURTON = (
     "Murton O, Hillman R, Mehta D (2020). Cepstral peak prominence values for clinical voice "
-    "evaluation. Am J Speech Lang Pathol 29(3):1596–1607."
-)
-_TRAUNMUELLER = (
-    "Traunmüller H, Eriksson A. The frequency range of the voice fundamental in the speech of "
-    "male and female adults. Stockholm University."
+    "evaluation. Am J Speech Lang Pathol 29(3):1596–1607. doi:10.1044/2020_AJSLP-20-00001."
 )
 _CASTILLO_ALLENDES = (
     "Castillo-Allendes A et al. (2023). Clinical utility and validation of the Acoustic Voice "
     "Quality and Acoustic Breathiness Indexes for voice disorder assessment in English speakers. "
-    "J Clin Med 12(24):7679."
+    "J Clin Med 12(24):7679. doi:10.3390/jcm12247679."
 )
 _BARSTIES = (
     "Barsties B, Maryn Y (2016). External validation of the Acoustic Voice Quality Index version "
-    "03.01 with extended representativity. Ann Otol Rhinol Laryngol. doi:10.1177/0003489416636131."
+    "03.01 with extended representativity. Ann Otol Rhinol Laryngol 125(7):571–583. "
+    "doi:10.1177/0003489416636131."
 )
 _KIM = (
-    "Kim GH, Barsties von Latoszek B, Lee YW. Validation of Acoustic Voice Quality Index version "
-    "3.01 and Acoustic Breathiness Index in Korean population. J Voice."
+    "Kim GH, Barsties von Latoszek B, Lee YW (2021). Validation of Acoustic Voice Quality Index "
+    "version 3.01 and Acoustic Breathiness Index in Korean population. J Voice 35(4). "
+    "PMID 31708369."
 )
-_FINNISH_VALIDATION = (
-    "Validation of the Acoustic Voice Quality Index 03.01FIN (AVQI) in Finnish speaking "
-    "population. journal.fi/pk/article/view/101516."
+_KANKARE = (
+    "Kankare E, Rantala L, Ikävalko T, Barsties v. Latoszek B, Laukkanen AM (2020). Akustisen "
+    "äänenlaatuindeksin (AVQI) version 03.01 validointi suomenkielisille puhujille. Puhe ja kieli "
+    "40(3). journal.fi/pk/article/view/101516."
 )
-_ITALIAN_VALIDATION = (
-    "Validation of the Acoustic Voice Quality Index version 03.01 in Italian (2021). PMID 33773894."
+_FANTINI = (
+    "Fantini M et al. (2023). Validation of the Acoustic Voice Quality Index (AVQI) version 03.01 "
+    "in Italian. J Voice 37(4). PMID 33773894."
 )
 _AGHAJANZADEH = (
-    "Aghajanzadeh M et al. (2023). Validation of the Acoustic Voice Quality Index and the "
-    "Acoustic Breathiness Index in the Persian language. J Voice."
+    "Aghajanzadeh M, Saeedi S, Jalaie S, Esarian K, Barsties v. Latoszek B (2023). Validation of "
+    "the Acoustic Voice Quality Index and the Acoustic Breathiness Index in the Persian language. "
+    "J Voice, online on 23 August 2023."
 )
 
 
 @dataclass(frozen=True)
-class Reference:
-    """The range of typical voices; without a finite bound, `scope` alone describes them.
+class Cutoff:
+    """A study's threshold between typical and dysphonic voices. It sets no flag."""
 
-    Attributes:
-        source: The citation.
-        scope: The language or the conditions for which the range holds.
-        lower: The lowest typical value.
-        upper: The highest typical value.
-    """
-
+    value: float
     source: str
-    scope: str
-    lower: float = -math.inf
-    upper: float = math.inf
+
+
+_AVQI, _ABI = ("phrase", "avqi"), ("phrase", "abi")
+_CUTOFFS = {
+    "en": {
+        ("vowel_a", "cpps_db"): Cutoff(14.45, _MURTON),
+        _AVQI: Cutoff(1.17, _CASTILLO_ALLENDES),
+        _ABI: Cutoff(2.35, _CASTILLO_ALLENDES),
+    },
+    "nl": {_AVQI: Cutoff(2.43, _BARSTIES)},
+    "fi": {_AVQI: Cutoff(1.83, _KANKARE)},
+    "it": {_AVQI: Cutoff(2.35, _FANTINI)},
+    "ko": {_AVQI: Cutoff(3.154, _KIM), _ABI: Cutoff(3.685, _KIM)},
+    "fa": {_AVQI: Cutoff(1.63, _AGHAJANZADEH), _ABI: Cutoff(2.97, _AGHAJANZADEH)},
+}
+LANGUAGES = tuple(_CUTOFFS)
+
+
+@dataclass(frozen=True)
+class ReferenceCheck:
+    """A visit's value against its reference interval."""
+
+    definition: MeasureDefinition
+    value: float
+    interval: ReferenceInterval
 
     @property
-    def has_range(self) -> bool:
-        """Whether a value can be compared with this reference."""
-        return math.isfinite(self.lower) or math.isfinite(self.upper)
+    def direction(self) -> str:
+        """`below` or `above` for a flag, and otherwise empty."""
+        return self.interval.get_direction(self.value)
 
-    def describe(self, unit: str) -> str:
-        """Return the range in unit with its scope, such as "≥ 14.45 dB (English speakers)"."""
-        if not self.has_range:
-            return self.scope
-        bound = f"≥ {self.lower:g}" if math.isfinite(self.lower) else f"≤ {self.upper:g}"
-        return f"{bound if self.upper else 0} {unit} ({self.scope})"
-
-
-_DEFAULT_REFERENCES = {
-    ("vowel_a", "cpps_db"): Reference(_MURTON, "English speakers", lower=14.45),
-    ("vowel_a", "hnr_db"): Reference(_PRAAT_MANUAL, "approximate; any language", lower=20),
-    ("vowel_a", "jitter_local_percent"): Reference(_PRAAT_MANUAL, "any language", upper=1.04),
-    ("vowel_a", "shimmer_local_percent"): Reference(_PRAAT_MANUAL, "any language", upper=3.81),
-    ("vowel_a", "unvoiced_percent"): Reference(_PRAAT_MANUAL, "any language", upper=0),
-    ("phrase", "f0_mean_hz"): Reference(_TRAUNMUELLER, "about 120 Hz for men, 210 Hz for women"),
-    ("phrase", "cpps_db"): Reference(_MURTON, "English, Rainbow Passage", lower=9.33),
-    ("phrase", "avqi"): Reference(_CASTILLO_ALLENDES, "US English", upper=1.17),
-    ("phrase", "abi"): Reference(_CASTILLO_ALLENDES, "US English", upper=2.35),
-}
-_REFERENCES_BY_LANGUAGE: dict[str, dict[tuple[str, str], Reference]] = {
-    "en": {},
-    "nl": {("phrase", "avqi"): Reference(_BARSTIES, "Dutch", upper=2.43)},
-    "fi": {("phrase", "avqi"): Reference(_FINNISH_VALIDATION, "Finnish", upper=1.83)},
-    "it": {("phrase", "avqi"): Reference(_ITALIAN_VALIDATION, "Italian", upper=2.35)},
-    "ko": {
-        ("phrase", "avqi"): Reference(_KIM, "Korean", upper=3.154),
-        ("phrase", "abi"): Reference(_KIM, "Korean", upper=3.685),
-    },
-    "fa": {
-        ("phrase", "avqi"): Reference(_AGHAJANZADEH, "Persian", upper=1.63),
-        ("phrase", "abi"): Reference(_AGHAJANZADEH, "Persian", upper=2.97),
-    },
-}
-LANGUAGES = tuple(_REFERENCES_BY_LANGUAGE)
+    def applies_to(self, task: TaskResult) -> bool:
+        """Return whether `task` is one of the repetitions that give the direction."""
+        value = task.values.get(self.definition.column)
+        return (
+            task.audio_type == self.definition.audio_type
+            and value is not None
+            and self.interval.get_direction(value) == self.direction
+        )
 
 
-def get_references(language: str) -> dict[tuple[str, str], Reference]:
-    """Return the references by (audio type, measure); English where language has none."""
-    return _DEFAULT_REFERENCES | _REFERENCES_BY_LANGUAGE[language]
+def find_flags(visit: Visit) -> list[ReferenceCheck]:
+    """Return the measures of `visit` that lie outside their reference intervals."""
+    return [check for check in check_references(visit) if check.direction]
+
+
+def check_references(visit: Visit) -> list[ReferenceCheck]:
+    """Return a check for each measure of `visit` that has an interval, within whose scope it is."""
+    intervals = {
+        (interval.audio_type, interval.column, interval.sex): interval
+        for interval in visit.reference or load_built_in_intervals()
+    }
+    checks = []
+    for definition in MEASURE_DEFINITIONS:
+        interval = intervals.get((*definition.key, visit.sex), intervals.get((*definition.key, "")))
+        value = visit.result.get_value(*definition.key)
+        if interval and value is not None and not find_exclusion(visit, definition):
+            checks.append(ReferenceCheck(definition, value, interval))
+    return checks
+
+
+def find_exclusion(visit: Visit, definition: MeasureDefinition) -> str:
+    """Return why the reference interval of `definition` does not hold for `visit`, if so."""
+    if visit.age is not None and visit.age < MIN_ADULT_AGE:
+        return "the reference intervals are those of adults"
+    return ""
+
+
+def find_cutoff(visit: Visit, definition: MeasureDefinition) -> Cutoff | None:
+    """Return the published cut-off of `definition`, if `visit` followed its study's protocol."""
+    return _CUTOFFS.get(visit.language, {}).get(definition.key)
+
+
+@cache
+def load_built_in_intervals() -> tuple[ReferenceInterval, ...]:
+    """Return the intervals that ship with avdd."""
+    return tuple(ReferenceInterval(**fields) for fields in json.loads(INTERVALS_PATH.read_bytes()))

@@ -60,6 +60,14 @@ def compute_voice_report(
     return _create_report(sound, pitch, pulses, min_f0_hz)
 
 
+def check_pitch_range(floor_hz: float, ceiling_hz: float) -> None:
+    """Raise ValueError unless a voice can be tracked from `floor_hz` to `ceiling_hz`."""
+    if not 30 <= floor_hz < ceiling_hz <= 2000:
+        raise ValueError(
+            f"the pitch range {floor_hz:g} to {ceiling_hz:g} Hz must rise, within 30 to 2,000 Hz"
+        )
+
+
 def compute_hnr(sound: PraatObject) -> float:
     """Return the HNR of the cross-correlation voice report."""
     pitch = _track_pitch(sound, "cc", _MIN_F0_HZ)

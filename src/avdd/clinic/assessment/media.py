@@ -1,8 +1,9 @@
-"""The spectrogram image of the speaker's page."""
+"""The spectrogram images and the audio clips of the speaker's page."""
 
 import io
 
 import numpy as np
+import soundfile
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
@@ -13,6 +14,8 @@ MAX_FREQUENCY_HZ = 5000
 _WINDOW_SAMPLES = 400
 _COLUMN_COUNT = 1600
 _DYNAMIC_RANGE_DB = 65
+_PLAYBACK_RATE = 22_050
+_PLAYBACK_PEAK = 0.8
 
 
 def render_spectrogram(audio: AudioSignal) -> bytes:
@@ -26,4 +29,14 @@ def render_spectrogram(audio: AudioSignal) -> bytes:
     brightness = np.clip((level_db.max() - level_db) / _DYNAMIC_RANGE_DB, 0, 1)
     buffer = io.BytesIO()
     Image.fromarray((255 * brightness).astype(np.uint8)).save(buffer, "JPEG", quality=70)
+    return buffer.getvalue()
+
+
+def encode_playback(audio: AudioSignal) -> bytes:
+    """Return `audio` at a fixed peak level as MP3, which every browser plays."""
+    sample_rate = _PLAYBACK_RATE if audio.sample_rate > 16_000 else 16_000
+    samples = soxr.resample(audio.samples, audio.sample_rate, sample_rate)
+    buffer = io.BytesIO()
+    samples *= _PLAYBACK_PEAK / np.abs(samples).max()
+    soundfile.write(buffer, samples, sample_rate, format="MP3", compression_level=0.3)
     return buffer.getvalue()
