@@ -149,3 +149,19 @@ def check_size_limit(frame_count: int, sample_rate: int, channel_count: int) -> 
             DeclineReason.TOO_LONG,
             f"it exceeds the limit of {limits.MAX_RECORDING_SAMPLES:,} samples",
         )
+
+
+def check_channel_index(channel: int, channel_count: int) -> None:
+    """Raise UnusableAudioError unless a file of `channel_count` channels has `channel`."""
+    if channel >= channel_count:
+        raise UnusableAudioError(
+            DeclineReason.NO_SUCH_CHANNEL,
+            f"it has channels 0 to {channel_count - 1}, not {channel}",
+        )
+
+
+def create_channels_differ_error() -> UnusableAudioError:
+    """Return the error for a file in which several channels could be the microphone."""
+    return UnusableAudioError(
+        DeclineReason.CHANNELS_DIFFER, "say which channel is the microphone (0 is the first)"
+    )

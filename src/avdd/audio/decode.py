@@ -12,6 +12,8 @@ from avdd.audio.base import (
     DecodedAudio,
     TimeRange,
     UnusableAudioError,
+    check_channel_index,
+    create_channels_differ_error,
 )
 from avdd.audio.decoders.chunks import get_file_size
 from avdd.audio.decoders.ffmpeg import decode_ffmpeg
@@ -45,7 +47,7 @@ def load_audio_with_codec(
 ) -> tuple[AudioSignal, str]:
     """Return the result of `load_audio`, and the name of the file's codec."""
     try:
-        frames, sample_rate, codec = _decode_source(source, time_range)
+        frames, sample_rate, codec = _decode_source(source, time_range, channel)
     except FileNotFoundError:
         raise UnusableAudioError(DeclineReason.MISSING, "there is no such file") from None
     except (AvddError, OSError, ValueError) as error:
@@ -57,7 +59,9 @@ def load_audio_with_codec(
     return AudioSignal(samples, sample_rate), codec
 
 
-def _decode_source(source: FileSource | bytes, time_range: TimeRange) -> DecodedAudio:
+def _decode_source(
+    source: FileSource | bytes, time_range: TimeRange, channel: int | None
+) -> DecodedAudio:
     if isinstance(source, bytes):
         return _decode_file(io.BytesIO(source), time_range)
     if source.suffix == ".dat" and source.with_suffix(".hea").exists():
@@ -66,7 +70,7 @@ def _decode_source(source: FileSource | bytes, time_range: TimeRange) -> Decoded
     if source.size() == 0:
         return _decode_file(io.BytesIO(), time_range)
     if source.suffix == ".hea":
-        return decode_wfdb(source, time_range)
+        return decode_wfdb(source, time_range, channel)
     with source.open() as file:
         return _decode_file(file, time_range)
 
@@ -93,14 +97,7 @@ def _select_channel(frames: np.ndarray, channel: int | None) -> np.ndarray:
         # A lossy codec leaves copies of one channel slightly unequal, and so does faint noise.
         tolerance = max(0.03 * np.std(first_channel), 5e-4)
         if any(np.std(other - first_channel) > tolerance for other in other_channels):
-            raise UnusableAudioError(
-                DeclineReason.CHANNELS_DIFFER,
-                "say which channel is the microphone (0 is the first)",
-            )
+            raise create_channels_differ_error()
         return first_channel
-    if channel >= channel_count:
-        raise UnusableAudioError(
-            DeclineReason.NO_SUCH_CHANNEL,
-            f"it has channels 0 to {channel_count - 1}, not {channel}",
-        )
+    check_channel_index(channel, channel_count)
     return frames[:, channel]

@@ -52,14 +52,22 @@ def format_root_cause(error: BaseException) -> str:
 
 @contextmanager
 def exit_on_user_error() -> Generator[None]:
-    """Turn an AvddError, a full disk or Ctrl-C into SystemExit with a one-line message."""
+    """Turn an AvddError, a full disk, a denied file or Ctrl-C into SystemExit with one line."""
     try:
         yield
     except AvddError as error:
         sys.exit(f"avdd: {error}")
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            sys.exit(
+                "avdd: the disk is full. Free some space and run again: finished work is kept."
+            )
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
             raise
-        sys.exit("avdd: the disk is full. Free some space and run again: finished work is kept.")
+        # `filename2` is the target of a rename, which Windows denies while a program has it open.
+        sys.exit(
+            f"avdd: {error.filename2 or error.filename or 'a file'}: {error.strerror}. Check its "
+            "permissions and those of its directory, and close it in any other program."
+        )
     except KeyboardInterrupt:
         sys.exit("avdd: interrupted. Run again to resume.")

@@ -115,13 +115,28 @@ class FileSource(NamedTuple):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self)) from None
 
     def find_signal_files(self) -> list[FileSource]:
-        """Return the sibling files that this WFDB header names."""
+        """Return the sibling files that this WFDB header names, through any segments' headers."""
+        record_name, *names = self._read_first_fields() or [""]
+        if "/" not in record_name:
+            return [self._get_sibling(name) for name in dict.fromkeys(names)]
+        headers = [self._get_sibling(f"{name}.hea") for name in dict.fromkeys(names)]
+        segments = [
+            file for file in headers if file.exists() and not file.is_multi_segment_header()
+        ]
+        return [*headers, *(file for segment in segments for file in segment.find_signal_files())]
+
+    def is_multi_segment_header(self) -> bool:
+        """Return whether this WFDB header lists segments, and not signals."""
+        return any("/" in name for name in self._read_first_fields()[:1])
+
+    def _read_first_fields(self) -> list[str]:
         if self.size() > _MAX_WFDB_HEADER_BYTES:
             raise AvddError(f"{self} is too large for a WFDB header.")
-        first_fields = re.findall(r"(?m)^[ \t]*([^#\s]\S*)", os.fsdecode(self.read()))
-        prefix = (self.member or self.path).removesuffix(self.name)
-        names = dict.fromkeys(prefix + Path(name).name for name in first_fields[1:])
-        return [FileSource(self.path, name) if self.member else FileSource(name) for name in names]
+        return re.findall(r"(?m)^[ \t]*([^#\s]\S*)", os.fsdecode(self.read()))
+
+    def _get_sibling(self, name: str) -> FileSource:
+        sibling = (self.member or self.path).removesuffix(self.name) + Path(name).name
+        return FileSource(self.path, sibling) if self.member else FileSource(sibling)
 
     def get_signature(self) -> str:
         """Return text that changes whenever the content may have, without reading any audio."""

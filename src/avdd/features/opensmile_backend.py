@@ -32,7 +32,10 @@ instance[sink].type={sink_type}
 reader.dmLevel={levels}
 """
 # The in-memory sink looks up every column's name on each call, a sixth of all the work.
-_OUTPUT_FILE_OPTION = "filename=\\cm[output{?}:output file]\n"
+_OUTPUT_FILE_OPTION = "filename=\\cm[output{?}:output file]\nappend=1\n"
+# The file sink's header is the column count and the row count.
+_HEADER_LENGTH = 2
+_EMPTY_HEADER = np.zeros(_HEADER_LENGTH, np.float32)
 
 
 class OpenSmileExtractor:
@@ -70,6 +73,7 @@ class OpenSmileExtractor:
     def _create_engine(self, config: str) -> tuple[OpenSMILE, Path]:
         output_path = Path(self._directory.name, uuid.uuid4().hex)
         output_path.with_suffix(".conf").write_text(config, encoding="utf-8")
+        output_path.write_bytes(_EMPTY_HEADER.tobytes())
         engine = OpenSMILE()
         engine.initialize(
             str(output_path.with_suffix(".conf")), {"output": output_path}, loglevel=1
@@ -86,16 +90,16 @@ class OpenSmileExtractor:
         engine.external_audio_source_write_data("extsource", samples.tobytes())
         engine.external_audio_source_set_eoi("extsource")
         engine.run()
-        with output_path.open("rb") as file:
-            # A reset flushes this file, recreates every component, and opens a new file.
-            output_path.unlink()
-            engine.reset()
-            values = np.frombuffer(file.read(), np.float32)
-        # The file's header is two numbers: the column count and the row count.
-        if len(values) != 2 + len(self.columns):
+        # A reset recreates every component. The old sink appends a header, and closes the file.
+        engine.reset()
+        with output_path.open("r+b") as file:
+            values = np.frombuffer(file.read(), np.float32)[_HEADER_LENGTH:-_HEADER_LENGTH]
+            # The new sink has the file open, so Windows would refuse to delete it.
+            file.truncate(_EMPTY_HEADER.nbytes)
+        if len(values) != len(self.columns):
             raise OSError(errno.ENOSPC, "openSMILE could not write its values", str(output_path))
         self._idle_engines.put((engine, output_path))
-        return values[2:]
+        return values
 
     def __del__(self) -> None:
         while hasattr(self, "_idle_engines") and not self._idle_engines.empty():

@@ -64,11 +64,33 @@ def decode_libsndfile(file: BinaryIO, time_range: TimeRange) -> DecodedAudio | N
     return DecodedAudio(frames, sample_rate, codec.lower())
 
 
+class _AnonymousFile:
+    """A view of `file` without its name, and with a position that other reads do not move."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._size, self._position = file, get_file_size(file), 0
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}[whence]
+        # A damaged header can point before the start; an exception cannot cross the C callback.
+        self._position = max(origin + offset, 0)
+        return self._position
+
+    def read(self, size: int) -> bytes:
+        content = (
+            read_bytes(self._file, self._position, size) if self._position < self._size else b""
+        )
+        self._position += len(content)
+        return content
+
+
 def _open_reader(file: BinaryIO) -> soundfile.SoundFile:
     # Given a file name, libsndfile reads any bytes named .au, .snd, .gsm or .vox as samples.
-    if isinstance(file, io.BytesIO):
-        return soundfile.SoundFile(io.BytesIO(file.getvalue()))
-    return soundfile.SoundFile(os.open(file.name, os.O_RDONLY))
+    # A file descriptor is invalid in a Windows DLL that has its own C runtime.
+    return soundfile.SoundFile(_AnonymousFile(file))
 
 
 def _skip_frames(reader: soundfile.SoundFile, frame_count: int) -> None:
