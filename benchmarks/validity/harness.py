@@ -24,7 +24,8 @@ from avdd.experiment.corpora.base import read_corpus
 from avdd.experiment.datasets.dataset import select_rows
 from avdd.experiment.datasets.inspection import load_row_recording
 from avdd.experiment.studies.recording_conditions import Condition
-from avdd.inference.prediction import FileFeatures, extract_files
+from avdd.inference.files import map_recordings
+from avdd.inference.prediction import FileFeatures
 from avdd.inference.predictor import DetectionPredictor, Prediction, classify_features
 from avdd.models.model import Detector
 
@@ -110,7 +111,9 @@ class Workspace:
         """Like `extract_rows`. Storing the result lets an interrupted suite resume."""
         path = self.directory / f"{name}-{len(loaders)}.pickle"
         if not path.exists():
-            path.write_bytes(pickle.dumps(extract_files(DetectionPredictor(model), loaders)))
+            predictor = DetectionPredictor(model)
+            results = map_recordings(lambda load: predictor.extract_features(load()), loaders)
+            path.write_bytes(pickle.dumps(results))
         return pickle.loads(path.read_bytes())
 
     @cached_property

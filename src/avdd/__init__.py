@@ -8,6 +8,7 @@ from avdd.core.errors import AvddError
 if TYPE_CHECKING:
     from avdd.clinic.assessment.runner import assess
     from avdd.experiment.training.estimator import VoiceClassifier
+    from avdd.inference.extraction import extract_features
     from avdd.inference.prediction import predict
     from avdd.inference.site_calibration import calibrate
     from avdd.models.serialization import load_model
@@ -19,14 +20,27 @@ _MODULE_NAMES = {
     "VoiceClassifier": "avdd.experiment.training.estimator",
     "assess": "avdd.clinic.assessment.runner",
     "calibrate": "avdd.inference.site_calibration",
+    "extract_features": "avdd.inference.extraction",
     "load_model": "avdd.models.serialization",
     "predict": "avdd.inference.prediction",
 }
 
-__all__ = ["AvddError", "VoiceClassifier", "assess", "calibrate", "load_model", "predict"]
+__all__ = [
+    "AvddError",
+    "VoiceClassifier",
+    "assess",
+    "calibrate",
+    "extract_features",
+    "load_model",
+    "predict",
+]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_NAMES:
         raise AttributeError(f"module 'avdd' has no attribute {name!r}")
     return getattr(import_module(_MODULE_NAMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

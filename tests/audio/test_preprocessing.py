@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soxr
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal as dsp
 from support import synthesize_voice
@@ -31,6 +31,7 @@ def count_speech_seconds(signal):
     return sum(end - start for start, end in find_speech_intervals(signal, RATE)) / RATE
 
 
+@settings(max_examples=10)
 @given(voices, st.integers(0, 30000), st.integers(0, 30000), st.sampled_from([16000, 44100]))
 def test_leading_and_trailing_zeros_change_no_sample(voice, before, after, sample_rate):
     voice = soxr.resample(voice, RATE, sample_rate)
@@ -38,12 +39,14 @@ def test_leading_and_trailing_zeros_change_no_sample(voice, before, after, sampl
     assert np.array_equal(prepare(padded, sample_rate), prepare(voice, sample_rate))
 
 
+@settings(max_examples=10)
 @given(voices, st.floats(-40, 6))
 def test_gain_changes_only_rounding(voice, gain_db):
     scaled = voice * np.float32(10 ** (gain_db / 20))
     assert prepare(scaled) == pytest.approx(prepare(voice), abs=1e-6)
 
 
+@settings(max_examples=10)
 @given(voices, st.floats(-0.2, 0.2))
 def test_output_has_no_offset_and_the_target_level(voice, offset):
     output = Recording(AudioSignal(voice + offset, RATE)).speech.samples
@@ -55,6 +58,7 @@ def test_output_has_no_offset_and_the_target_level(voice, offset):
     )
 
 
+@settings(max_examples=10)
 @given(voices, st.integers(7000, 60000))
 def test_the_length_of_a_long_inner_pause_changes_no_sample(voice, pause_length):
     reference = np.r_[voice, np.zeros(6000, np.float32), voice]

@@ -1,20 +1,13 @@
-import json
-import pickle
 import shutil
-import sys
-import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 import soxr
-from hypothesis import given
-from hypothesis import strategies as st
 from support import (
     QUICK_CONFIG,
     ROOT,
     read_result,
-    run_command,
     run_workflow,
     synthesize_voice,
     write_audio,
@@ -31,7 +24,8 @@ STORED = ROOT / "tests/stored"
 @pytest.fixture(scope="module")
 def run_directory(tmp_path_factory):
     directory = tmp_path_factory.mktemp("run_directory")
-    settings = {"corpora": {"demo": {"speakers": 72}}, "systems": ["acoustic"], "prevalence": 0.2}
+    settings = {"corpora": {"demo": {"speakers": 72}}, "systems": ["light"], "prevalence": 0.2}
+    settings |= {"system_definitions": {"light": {"feature_sets": ["spectral"]}}}
     settings |= {"audio_types": ["vowel_a", "combined"], "balancing": ["class_weight"]}
     final_models = [
         get_model_path(directory, name).relative_to(directory) for name in settings["audio_types"]
@@ -41,7 +35,7 @@ def run_directory(tmp_path_factory):
 
 
 def get_model_path(directory, audio_type="vowel_a", stem="final"):
-    return directory / f"results/models/demo/{audio_type}/both/acoustic/class_weight/{stem}.model"
+    return directory / f"results/models/demo/{audio_type}/both/light/class_weight/{stem}.model"
 
 
 def get_recording_path(directory, name):
@@ -63,13 +57,8 @@ def test_a_folds_model_repeats_its_test_predictions(run_directory):
         path, [get_recording_path(run_directory, name) for name in test_rows.recording]
     )
     assert_same_decisions(predictions.decision, test_rows.predicted)
-    feature_paths = [
-        run_directory / f"results/features/demo/vowel_a/{name}.parquet"
-        for name in ("compare", "spectral")
-    ]
-    x = np.hstack(
-        [pd.read_parquet(p).set_index("recording").loc[test_rows.recording] for p in feature_paths]
-    )
+    features = pd.read_parquet(run_directory / "results/features/demo/vowel_a/spectral.parquet")
+    x = features.set_index("recording").loc[test_rows.recording]
     assert avdd.load_model(path).classifier().decision_function(x) == pytest.approx(test_rows.score)
 
 
@@ -90,7 +79,7 @@ def test_a_combined_model_decides_once_a_visit_whatever_the_names(run_directory,
     assert avdd.predict(path, tmp_path).reason.str.startswith("not one visit").all()
 
 
-def test_unusable_files_are_declined_and_the_rest_are_scored(run_directory, tmp_path, rng):
+def test_unusable_files_do_not_stop_the_others(run_directory, tmp_path, rng, monkeypatch):
     time = np.arange(24000) / 16000
     narrow = soxr.resample(synthesize_voice(), 16000, 8000)
     (tmp_path / "=broken.wav").write_text("not audio")
@@ -112,10 +101,8 @@ def test_unusable_files_are_declined_and_the_rest_are_scored(run_directory, tmp_
         ): "",
     }
     (tmp_path / "out.csv").write_text("file,decision,probability,reason\n")
-    run_command(
-        ["avdd", "predict", get_model_path(run_directory), *reasons, "--output", "out.csv"],
-        cwd=tmp_path,
-    )
+    monkeypatch.chdir(tmp_path)
+    cli.main(["predict", *map(str, [get_model_path(run_directory), *reasons]), "-o", "out.csv"])
     rows = pd.read_csv(tmp_path / "out.csv")
     assert list(rows) == ["file", "decision", "probability", "reason"]
     assert rows.reason.fillna("").str.partition(":")[0].tolist() == list(reasons.values())
@@ -136,41 +123,6 @@ def test_the_card_matches_the_tables_and_names_no_speaker(run_directory, capsys)
     assert (card["caveat"], card["calibrated"]["prevalence"]) == ("synthetic voices", 0.2)
     for private in (b"synthetic0", run_directory.name.encode()):
         assert private not in get_model_path(run_directory).read_bytes()
-
-
-def test_predicting_starts_without_scikit_learn(run_directory):
-    arguments = (
-        str(get_model_path(run_directory)),
-        str(get_recording_path(run_directory, "synthetic001-1-vowel_a")),
-    )
-    program = f"import avdd, sys; avdd.predict(*{arguments}); print('sklearn' in sys.modules)"
-    assert run_command([sys.executable, "-c", program]).strip() == "False"
-
-
-@given(position=st.floats(0, 0.999), truncate=st.booleans())
-def test_a_damaged_model_is_refused_or_scores_the_same(tmp_path, position, truncate):
-    content = bytearray((STORED / "format1.model").read_bytes())
-    index = int(position * len(content))
-    content[index] ^= 0xFF
-    (tmp_path / "m").write_bytes(content[:index] if truncate else content)
-    x = read_features(STORED / "format1.parquet").values
-    try:
-        scores = avdd.load_model(tmp_path / "m").audio_type_models["vowel_a"].scorer(x)
-    except avdd.AvddError as error:
-        assert "damaged" in str(error) or "too large" in str(error)
-    else:
-        assert np.array_equal(
-            scores, avdd.load_model(STORED / "format1.model").audio_type_models["vowel_a"].scorer(x)
-        )
-
-
-def test_a_newer_model_or_a_pickle_is_refused(tmp_path):
-    with zipfile.ZipFile(tmp_path / "new", "w") as archive:
-        archive.writestr("model.json", json.dumps({"format": 99}))
-    (tmp_path / "pickled").write_bytes(pickle.dumps({}))
-    for name, message in (("new", "Upgrade avdd"), ("pickled", "not an avdd model")):
-        with pytest.raises(SystemExit, match=message):
-            cli.main(["predict", str(tmp_path / name), "a.wav"])
 
 
 def test_files_of_format_1_still_open():

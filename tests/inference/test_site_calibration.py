@@ -188,6 +188,12 @@ def test_a_table_gives_both_labels(site_directory):
     assert site["sensitivity"]["estimate"] > 0.7
 
 
+def test_directories_give_both_labels(site_directory):
+    directories = [site_directory / "healthy", site_directory / "patients"]
+    site = avdd.calibrate(site_directory / "studio.model", directories).card["site_calibration"]
+    assert (site["healthy_speakers"], site["patients"]) == (12, 8)
+
+
 def test_an_operating_point_decides_at_the_probability_on_the_card(site_directory, tmp_path):
     for index, severity in enumerate(np.linspace(0, 3, 12)):
         write_audio(tmp_path / f"{index}.wav", synthesize_voice(200, severity))

@@ -91,9 +91,10 @@ def test_the_robust_system_sets_its_own_copies_and_accepts_their_channels(tmp_pa
     model_path = "results/models/clinic/recording/both/robust/class_weight/final.model"
     config = get_clinic_config() | {"systems": ["robust"], "balancing": ["class_weight"]}
     run_workflow(tmp_path, QUICK_CONFIG | config, model_path)
-    for index in range(6):
+    for index in range(16):
         voice = AudioSignal(synthesize_voice(100 + index, 3.0 * (index % 2)).astype("f"), 16000)
-        write_audio(tmp_path / f"site/{index}.wav", simulate_copy(voice, 1, 1).samples)
+        write_audio(tmp_path / f"site/{index:02}.wav", simulate_copy(voice, 1, 1).samples)
     assert avdd.load_model(tmp_path / model_path).card["augmented_copies"] == 2
     decisions = avdd.predict(tmp_path / model_path, tmp_path / "site").decision
-    assert (decisions == ["healthy", "pathological"] * 3).sum() >= 4
+    # Guessing gets 14 of 16 right once in 500 runs.
+    assert (decisions == ["healthy", "pathological"] * 8).sum() >= 14

@@ -145,6 +145,19 @@ class Recording:
         self.check_quality()
         check_is_voice(self.speech)
 
+    def check_bandwidth(self, band_rate: int) -> None:
+        """Raise UnusableAudioError if `effective_rate` is below `band_rate`."""
+        if self.effective_rate < band_rate:
+            raise UnusableAudioError(
+                DeclineReason.TOO_NARROW_IN_BANDWIDTH,
+                "bandwidth {bandwidth_hz:,} Hz is below the required {min_bandwidth_hz:,} Hz; "
+                "record at a sample rate of at least {band_rate:,} Hz, and not over a telephone "
+                "line",
+                bandwidth_hz=int(self.bandwidth_hz),
+                min_bandwidth_hz=band_rate // 2,
+                band_rate=band_rate,
+            )
+
     def check_snr(self) -> None:
         """Raise UnusableAudioError if `snr_db` is known to be below MIN_SNR_DB."""
         if self.snr_db < MIN_SNR_DB:

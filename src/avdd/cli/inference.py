@@ -44,7 +44,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
         nargs="+",
         metavar="FILE",
         help="recordings of about 20 healthy speakers of the site, or directories of them; "
-        "or one table with path, speaker and label",
+        "patients go in pathological/. Or one table with path, speaker and label",
     )
     calibrate.add_argument("--output", "-o", type=Path, required=True, metavar="NEW_MODEL")
     _add_input_options(calibrate)

@@ -1,12 +1,18 @@
 """The built-in feature sets."""
 
 from avdd.core.registry import Entry
+from avdd.features.spec import ExtractorOptions
 
 # Input validators are fitted to this feature set; no classifier reads it.
 VALIDATION_FEATURE_SET = "validation"
 # `encoder` runs the configured encoder, and `whisper` a fixed one.
 ENCODER_FEATURE_SETS = {"encoder", "whisper"}
 OPENSMILE_FEATURE_SETS = {"compare", "egemaps"}
+# Their encoders where no config is read.
+DEFAULT_OPTIONS = {
+    "encoder": ExtractorOptions("facebook/wav2vec2-base-960h"),
+    "whisper": ExtractorOptions("openai/whisper-base", layers=(0, 1, 2, 3)),
+}
 # Each is an `ExtractorFactory`.
 FEATURE_SETS = {
     "compare": Entry("avdd.features.compare:create_extractor"),

@@ -1,28 +1,21 @@
 """Scoring audio files with a trained model, through the code that training used."""
 
 import math
-import os
 import warnings
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from avdd.audio.base import DeclineReason, UnusableAudioError
-from avdd.audio.recording import Recording
-from avdd.core.concurrency import get_core_count, map_in_threads
+from avdd.audio.base import UnusableAudioError
 from avdd.core.constants import DETECTION_COLUMNS, REGRESSION_COLUMNS
 from avdd.core.errors import AvddError
 from avdd.core.io import PathLike
-from avdd.core.sources import find_recordings
+from avdd.inference.files import expand_directories, load_file, map_recordings
 from avdd.inference.predictor import (
     NO_DECISION,
     DetectionPredictor,
     Prediction,
-    Predictor,
     RecordingFeatures,
     RegressionPredictor,
     classify_features,
@@ -82,6 +75,7 @@ def predict(
     model = model if isinstance(model, Detector | Regressor) else load_model(model, trust)
     if not model.analyzes_speech:
         warnings.warn(_RETRAINING_NOTICE, stacklevel=2)
+    channel = model.channel if channel is None else channel
     files = list(expand_directories(recordings))
     if isinstance(model, Detector):
         model.get_threshold(operating_point)  # raises before the encoder is loaded
@@ -102,8 +96,8 @@ def _classify_files(
     operating_point: str | None,
 ) -> pd.DataFrame:
     model = predictor.model
-    results = extract_files(
-        predictor, [partial(load_file, predictor, p, channel) for p, _ in files]
+    results = map_recordings(
+        lambda file: predictor.extract_features(load_file(file[0], channel)), files
     )
     predictions = {
         index: Prediction(error=result)
@@ -127,15 +121,18 @@ def _estimate_files(
 ) -> pd.DataFrame:
     target = next(iter(predictor.model.regressors))
 
-    def estimate_file(path: str) -> tuple[str, float, float, float, str]:
-        try:
-            [features] = predictor.extract_features(load_file(predictor, path, channel))
-            estimates, error = predictor.estimate_features(features)
-        except UnusableAudioError as decline:
-            return path, math.nan, math.nan, math.nan, str(decline)
-        return path, *estimates[target], str(error or "")
+    def estimate_file(path: str) -> tuple[float, float, float, str]:
+        [features] = predictor.extract_features(load_file(path, channel))
+        estimates, error = predictor.estimate_features(features)
+        return *estimates[target], str(error or "")
 
-    rows = _map_recordings(estimate_file, [path for path, _ in files])
+    paths = [path for path, _ in files]
+    rows = [
+        (path, math.nan, math.nan, math.nan, str(result))
+        if isinstance(result, UnusableAudioError)
+        else (path, *result)
+        for path, result in zip(paths, map_recordings(estimate_file, paths), strict=True)
+    ]
     return pd.DataFrame(rows, columns=REGRESSION_COLUMNS)
 
 
@@ -155,42 +152,3 @@ def group_cases(
             case.file_indices.append(index)
             case.recordings.extend(result)
     return list(cases.values())
-
-
-def expand_directories(paths: PathLike | Iterable[PathLike]) -> Iterator[tuple[str, str]]:
-    """Yield each file of `paths` with the directory argument that it came from, or ""."""
-    for path in map(str, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if not Path(path).is_dir():
-            yield path, ""
-            continue
-        yield from ((file, path) for file in find_recordings(Path(path)) or [path])
-
-
-def load_file(predictor: Predictor, path: str, channel: int | None) -> Recording:
-    """Decode an entry of `expand_directories`, or raise UnusableAudioError."""
-    if Path(path).is_dir():
-        raise UnusableAudioError(DeclineReason.EMPTY, "the directory holds no recordings")
-    return predictor.load_recording(path, channel)
-
-
-def extract_files(
-    predictor: Predictor, loaders: Sequence[Callable[[], Recording]]
-) -> list[FileFeatures]:
-    """Return the features of the recording from each of `loaders`, or why it is unusable."""
-
-    def extract_file(load: Callable[[], Recording]) -> FileFeatures:
-        try:
-            return predictor.extract_features(load())
-        except UnusableAudioError as error:
-            # The traceback's frames would keep the audio of every declined file in memory.
-            return error.with_traceback(None)
-
-    return _map_recordings(extract_file, loaders)
-
-
-def _map_recordings[Item, Result](
-    function: Callable[[Item], Result], items: Sequence[Item]
-) -> list[Result]:
-    # Each core takes one recording, so BLAS's own threads would only compete.
-    with threadpool_limits(1):
-        return list(map_in_threads(function, items, get_core_count(), "Scoring"))

@@ -93,10 +93,6 @@ class Predictor[M: Model]:
                     f"{spec.name}, which has {len(extractor.columns)}."
                 )
 
-    def load_recording(self, audio: AudioInput, channel: int | None = None) -> Recording:
-        """Decode `channel` of `audio`, by default the model's, or raise UnusableAudioError."""
-        return load_recording(audio, self.model.channel if channel is None else channel)
-
     def select_tasks(self, recording: Recording) -> list[Recording]:
         """Return the model's tasks if `recording` is a whole session, otherwise `[recording]`."""
         audio_types = self.model.audio_type_models.keys()
@@ -108,7 +104,8 @@ class Predictor[M: Model]:
 
     def extract_features(self, audio: AudioInput) -> list[RecordingFeatures]:
         """Return the features of each task in `audio`, or raise UnusableAudioError."""
-        return [self._extract_task(task) for task in self.select_tasks(self.load_recording(audio))]
+        recording = load_recording(audio, self.model.channel)
+        return [self._extract_task(task) for task in self.select_tasks(recording)]
 
     def _extract_task(self, task: Recording) -> RecordingFeatures:
         task.check_quality()

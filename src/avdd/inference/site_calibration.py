@@ -2,20 +2,18 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from avdd.audio.base import DeclineReason, TimeRange, UnusableAudioError
-from avdd.audio.recording import Recording, load_recording
-from avdd.core.constants import PATHOLOGICAL, SESSION, SESSION_TASKS, TABLE_SUFFIXES
-from avdd.core.errors import AvddError, raise_if_any
+from avdd.audio.base import DeclineReason, UnusableAudioError
+from avdd.core.errors import AvddError
 from avdd.core.io import PathLike
-from avdd.inference.prediction import expand_directories, extract_files, group_cases, load_file
+from avdd.inference.files import load_file, map_recordings
+from avdd.inference.prediction import group_cases
 from avdd.inference.predictor import (
     DetectionPredictor,
     RecordingFeatures,
@@ -29,24 +27,14 @@ from avdd.inference.site_adaptation import (
     SiteSample,
     adapt_to_site,
 )
+from avdd.inference.site_files import SiteFile, find_site_files
 from avdd.models.declining import find_content_decline
 from avdd.models.model import Detector, Model, Regressor
 from avdd.models.serialization import load_model, read_model_card, save_model
-from avdd.tables.recordings import read_recordings_table
-from avdd.tables.rows import RecordingRow
-
-
-class _SiteFile(NamedTuple):
-    path: str
-    load: Callable[[], Recording]
-    # A combined model joins the files of one visit.
-    visit: str
-    speaker: str
-    is_pathological: bool = False
 
 
 class _SiteCase(NamedTuple):
-    file: _SiteFile
+    file: SiteFile
     recordings: dict[str, list[RecordingFeatures]]
 
 
@@ -65,7 +53,8 @@ def calibrate(
     Args:
         model: A detector, or the path of one.
         recordings: Audio files and directories, with one recording from each of about 20 healthy
-            speakers of the site; or one recordings table with `path`, `speaker` and `label`.
+            speakers of the site, and any patients' in a directory named `pathological`; or one
+            recordings table with `path`, `speaker` and `label`.
         output: Where to write the new model. Only an earlier calibrated model is replaced.
         channel: As for `predict`.
         encoder: As for `predict`.
@@ -75,7 +64,8 @@ def calibrate(
         The new model. Its card's `site_calibration` has the sample size and the uncertainty.
 
     Raises:
-        AvddError: If fewer than 10 speakers are usable, or `model` cannot be calibrated.
+        AvddError: If fewer than 10 speakers are usable, a label is ambiguous, or `model`
+            cannot be calibrated.
     """
     if output is not None:
         _check_output(Path(output), None if isinstance(model, Model) else Path(model))
@@ -83,19 +73,11 @@ def calibrate(
     if isinstance(model, Regressor):
         raise AvddError("a regression model has no threshold to calibrate.")
     _check_model(model)
+    files = find_site_files(recordings, list(model.audio_type_models))
     predictor = DetectionPredictor(model, encoder)
     channel = model.channel if channel is None else channel
-    match paths := list(expand_directories(recordings)):
-        case [(path, "")] if Path(path).suffix.lower() in TABLE_SUFFIXES:
-            files = _read_table(path, model, channel)
-        case _:
-            files = [
-                _SiteFile(path, partial(load_file, predictor, path, channel), directory, path)
-                for path, directory in paths
-            ]
-
     skipped: list[tuple[str, UnusableAudioError]] = []
-    cases = list(_iter_usable_cases(predictor, files, skipped))
+    cases = list(_iter_usable_cases(predictor, files, channel, skipped))
     for path, error in skipped:
         warnings.warn(f"{path} is skipped: {error}", stacklevel=2)
     _check_speaker_counts(cases, [error for _, error in skipped])
@@ -131,41 +113,21 @@ def _check_model(model: Detector) -> None:
         raise AvddError("this model is already calibrated for a site. Calibrate the original.")
 
 
-def _read_table(path: str, model: Detector, channel: int | None) -> list[_SiteFile]:
-    if not Path(path).is_file():
-        raise AvddError(f"There is no table at {path}.")
-    table = read_recordings_table(path)
-    raise_if_any(table.problems)
-
-    def load_task(row: RecordingRow, audio_type: str) -> Recording:
-        recording = load_recording(row.path, channel, TimeRange(row.start, row.end))
-        return recording.get_task(audio_type) if row.audio_type == SESSION else recording
-
-    tasks = [
-        (row, audio_type)
-        for row in table.rows
-        for audio_type in (SESSION_TASKS if row.audio_type == SESSION else [row.audio_type])
-    ]
-    return [
-        _SiteFile(
-            row.path,
-            partial(load_task, row, audio_type),
-            row.visit,
-            row.speaker,
-            row.label == PATHOLOGICAL,
-        )
-        for row, audio_type in [task for task in tasks if task[1] in model.audio_type_models]
-        or tasks
-    ]
-
-
 def _iter_usable_cases(
     predictor: DetectionPredictor,
-    files: Sequence[_SiteFile],
+    files: Sequence[SiteFile],
+    channel: int | None,
     skipped: list[tuple[str, UnusableAudioError]],
 ) -> Iterator[_SiteCase]:
     """Yield the usable cases among `files`, and append each other file to `skipped`."""
-    model, results = predictor.model, extract_files(predictor, [file.load for file in files])
+
+    def extract_file(file: SiteFile) -> list[RecordingFeatures]:
+        recording = load_file(file.path, channel, file.time_range)
+        return predictor.extract_features(
+            recording.get_task(file.session_task) if file.session_task else recording
+        )
+
+    model, results = predictor.model, map_recordings(extract_file, files)
     for file, result in zip(files, results, strict=True):
         if isinstance(result, UnusableAudioError):
             skipped.append((file.path, result))

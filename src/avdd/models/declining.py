@@ -55,7 +55,7 @@ def find_signal_decline(model: Model, recording: Recording) -> UnusableAudioErro
             recording.check_is_voice()
         else:
             check_not_tone_or_noise(recording.signal)
-        _check_bandwidth(recording, band_rate)
+        recording.check_bandwidth(band_rate)
         # A regressor has no channel detectors, and would rate noise or distortion as dysphonia.
         if isinstance(model, Regressor):
             recording.check_snr()
@@ -142,18 +142,6 @@ def find_content_decline(
         return None
     [violations] = validator.find_violations(descriptors[None])
     return _explain_content(violations, descriptors, validator, audio_type)
-
-
-def _check_bandwidth(recording: Recording, band_rate: int) -> None:
-    if recording.effective_rate < band_rate:
-        raise UnusableAudioError(
-            DeclineReason.TOO_NARROW_IN_BANDWIDTH,
-            "bandwidth {bandwidth_hz:,} Hz is below the model's {min_bandwidth_hz:,} Hz; record at "
-            "a sample rate of at least {band_rate:,} Hz, and not over a telephone line",
-            bandwidth_hz=int(recording.bandwidth_hz),
-            min_bandwidth_hz=band_rate // 2,
-            band_rate=band_rate,
-        )
 
 
 def _check_clipping(recording: Recording) -> None:

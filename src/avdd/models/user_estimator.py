@@ -1,6 +1,8 @@
 """A user's scikit-learn estimator as a scorer, and its storage without pickle."""
 
+import importlib
 import io
+import re
 import threading
 import zipfile
 from collections.abc import Collection, Generator, Mapping
@@ -15,18 +17,23 @@ from avdd.core.installation import require_full_package
 from avdd.core.user_code import check_trust, format_user_error, get_module_name, import_user_module
 from avdd.models.linear import Scaler
 
-# The data classes inside scikit-learn's classifiers that skops does not list. None calls code that
-# a file could name. Trusting all of sklearn would admit any function that its modules import.
-_TRUSTED_TYPES = (
-    "sklearn.calibration._CalibratedClassifier",
-    "sklearn.calibration._SigmoidCalibration",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.metrics._dist_metrics.EuclideanDistance64",
-    "sklearn.neighbors._kd_tree.KDTree",
-    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-    "sklearn.tree._tree.Tree",
+# A model may use the classes that these modules of scikit-learn define. None reads or writes a
+# file, or calls code that a file could name. Trusting `sklearn` would admit all that it imports.
+_TRUSTED_CLASS_MODULES = re.compile(
+    r"sklearn\.(_loss|calibration|cluster|compose|covariance|cross_decomposition|decomposition"
+    r"|discriminant_analysis|dummy|ensemble|feature_selection|frozen|gaussian_process|impute"
+    r"|isotonic|kernel_approximation|kernel_ridge|linear_model|manifold|metrics|mixture"
+    r"|model_selection|multiclass|naive_bayes|neighbors|neural_network|pipeline|preprocessing"
+    r"|random_projection|semi_supervised|svm|tree|utils\._bunch|utils\._metadata_requests)"
+    r"(\.(?!tests\b)\w+)*"
 )
-
+# Estimators hold the functions of these as parameters, such as `score_func` and `scoring`.
+_TRUSTED_FUNCTION_MODULES = ("sklearn.cluster.", "sklearn.feature_selection.", "sklearn.metrics.")
+# What scikit-learn's estimators hold of other libraries.
+_TRUSTED_TYPES = (
+    *("numpy.dtype", "numpy.mean"),
+    *("scipy.interpolate._bsplines.BSpline", "scipy.interpolate._bsplines._BSpline"),
+)
 # The largest magnitude of a score whose sign was changed to that of the estimator's `predict`.
 _OVERRULED_SCORE = 1e-9
 
@@ -157,7 +164,21 @@ def find_required_modules(content: bytes) -> set[str]:
         if sum(member.file_size for member in archive.infolist()) > len(content):
             raise ValueError("its estimator is compressed")
     type_names = skops.get_untrusted_types(data=content)
-    return {get_module_name(name) for name in type_names if name not in _TRUSTED_TYPES}
+    return {get_module_name(name) for name in type_names if not _is_trusted(name)}
+
+
+def _is_trusted(type_name: str) -> bool:
+    module_name, _, attribute = type_name.rpartition(".")
+    if not _TRUSTED_CLASS_MODULES.fullmatch(module_name):
+        return type_name in _TRUSTED_TYPES
+    try:
+        target = getattr(importlib.import_module(module_name), attribute)
+    except ImportError, AttributeError:
+        return False
+    is_defined_there = getattr(target, "__module__", None) == module_name
+    return is_defined_there and (
+        isinstance(target, type) or module_name.startswith(_TRUSTED_FUNCTION_MODULES)
+    )
 
 
 def load_estimator(content: bytes, trust: Collection[str], model_path: object) -> Any:

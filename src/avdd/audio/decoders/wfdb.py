@@ -81,10 +81,11 @@ def _read_segment(
     frame_length = signals[0].samples_per_frame or 1
     sample_rate = round(header.fs * frame_length)
     # Aligning a skewed signal leaves its last frames without samples.
-    skew = max(signal.skew or 0 for signal in signals)
+    skewed_frame_count = math.ceil(max(signal.skew or 0 for signal in signals) / frame_length)
 
     def get_sample_bounds(frame_count: int) -> tuple[int, int]:
-        start, stop = time_range.get_frame_bounds((frame_count - skew) * frame_length, sample_rate)
+        sample_count = (frame_count - skewed_frame_count) * frame_length
+        start, stop = time_range.get_frame_bounds(sample_count, sample_rate)
         check_size_limit(stop - start, sample_rate, len(signals))
         return start, stop
 
