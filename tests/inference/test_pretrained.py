@@ -80,7 +80,7 @@ def test_another_clinics_phrases_are_graded_and_edema_scores_higher(predictor, d
     for mask in (overview.AufnahmeTyp == "n", overview.Pathologien == "Reinke Ödem"):
         paths = [directory / f"{n}/sentences/{n}-phrase.flac" for n in overview.AufnahmeID[mask]]
         signals = [load_audio(FileSource(str(p)), 0) for p in [p for p in paths if p.exists()][:12]]
-        medians.append(np.median([predict_severity(predictor, each).value for each in signals]))
+        medians.append(np.median([predict_severity(predictor, x).value for x in signals]))
     assert medians[0] < 25
     assert medians[1] > medians[0] + 5
 

@@ -15,7 +15,7 @@ from avdd.audio.base import (
     check_channel_index,
     create_channels_differ_error,
 )
-from avdd.audio.decoders.chunks import get_file_size
+from avdd.audio.decoders.containers import get_file_size
 from avdd.audio.decoders.ffmpeg import decode_ffmpeg
 from avdd.audio.decoders.libsndfile import decode_libsndfile
 from avdd.audio.decoders.nsp import decode_nsp

@@ -14,7 +14,7 @@ def check_csv_output(path: Path, own_headers: Collection[Sequence[str]]) -> None
 
     Args:
         path: The output. It must have a text suffix, and be new, empty, or an earlier output.
-        own_headers: The column lists by which the command's earlier outputs are recognised.
+        own_headers: The column lists by which the command's earlier outputs are recognized.
     """
     if path.is_dir():
         raise AvddError(f"{path} is a directory. Name a .csv file.")

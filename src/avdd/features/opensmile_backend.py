@@ -104,3 +104,31 @@ class OpenSmileExtractor:
     def __del__(self) -> None:
         while hasattr(self, "_idle_engines") and not self._idle_engines.empty():
             self._idle_engines.get()[0].free()
+
+
+def create_compare_extractor(options: ExtractorOptions) -> OpenSmileExtractor:
+    """Return the extractor of the paper's 6,373 ComParE functionals."""
+    return OpenSmileExtractor(
+        [f"compare/ComParE_2016_core.{part}.conf.inc" for part in ("lld", "func")],
+        [f"is13_functionals{level}" for level in ("A", "B", "Nz", "F0", "LLD", "Delta")],
+    )
+
+
+def create_egemaps_extractor(options: ExtractorOptions) -> OpenSmileExtractor:
+    """Return the extractor of the 88 functionals of eGeMAPS v02."""
+    return OpenSmileExtractor(
+        [
+            f"{name}_core.{part}.conf.inc"
+            for part in ("lld", "func")
+            for name in ("gemaps/v01b/GeMAPSv01b", "egemaps/v02/eGeMAPSv02")
+        ],
+        [
+            "gemapsv01b_functionalsF0",
+            "gemapsv01b_functionalsLoudness",
+            "egemapsv02_functionalsMeanStddevZ",
+            "egemapsv02_functionalsMeanStddevVoiced",
+            "egemapsv02_functionalsMeanUnvoiced",
+            "gemapsv01b_temporalSet",
+            "egemapsv02_leq",
+        ],
+    )

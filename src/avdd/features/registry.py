@@ -15,8 +15,8 @@ DEFAULT_OPTIONS = {
 }
 # Each is an `ExtractorFactory`.
 FEATURE_SETS = {
-    "compare": Entry("avdd.features.compare:create_extractor"),
-    "egemaps": Entry("avdd.features.egemaps:create_extractor"),
+    "compare": Entry("avdd.features.opensmile_backend:create_compare_extractor"),
+    "egemaps": Entry("avdd.features.opensmile_backend:create_egemaps_extractor"),
     "spectral": Entry("avdd.features.spectral:create_extractor"),
     "clinical": Entry("avdd.features.clinical:create_extractor"),
     "encoder": Entry("avdd.features.encoder:create_extractor"),

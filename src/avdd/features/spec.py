@@ -61,7 +61,7 @@ class ExtractorOptions:
     weights: str | None = None
     # A commit, tag or branch on Hugging Face. A loaded extractor holds the commit.
     revision: str | None = None
-    # The encoder layers to summarise; None is DEFAULT_ENCODER_LAYERS.
+    # The encoder layers to summarize; None is DEFAULT_ENCODER_LAYERS.
     layers: tuple[int, ...] | None = None
     # The encoder's arithmetic: "float32" or "bfloat16".
     precision: str = "float32"

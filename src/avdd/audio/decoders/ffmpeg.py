@@ -14,8 +14,12 @@ from avdd.audio.base import (
     UnusableAudioError,
     check_size_limit,
 )
-from avdd.audio.decoders.chunks import PLACEHOLDER_SIZE, get_file_size, read_bytes
-from avdd.audio.decoders.ogg import inspect_last_page
+from avdd.audio.decoders.containers import (
+    PLACEHOLDER_SIZE,
+    get_file_size,
+    inspect_last_page,
+    read_bytes,
+)
 
 if TYPE_CHECKING:
     from av import AudioFrame, AudioStream

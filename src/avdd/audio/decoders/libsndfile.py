@@ -4,7 +4,7 @@ import io
 import math
 import os
 import re
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import soundfile
 
@@ -16,8 +16,13 @@ from avdd.audio.base import (
     UnusableAudioError,
     check_size_limit,
 )
-from avdd.audio.decoders.chunks import PLACEHOLDER_SIZE, get_file_size, iterate_chunks, read_bytes
-from avdd.audio.decoders.ogg import inspect_last_page
+from avdd.audio.decoders.containers import (
+    PLACEHOLDER_SIZE,
+    get_file_size,
+    inspect_last_page,
+    iterate_chunks,
+    read_bytes,
+)
 from avdd.core import limits
 
 _UNKNOWN_FRAME_COUNT = 2**63 - 1
@@ -90,7 +95,7 @@ class _AnonymousFile:
 def _open_reader(file: BinaryIO) -> soundfile.SoundFile:
     # Given a file name, libsndfile reads any bytes named .au, .snd, .gsm or .vox as samples.
     # A file descriptor is invalid in a Windows DLL that has its own C runtime.
-    return soundfile.SoundFile(_AnonymousFile(file))
+    return soundfile.SoundFile(cast("BinaryIO", _AnonymousFile(file)))
 
 
 def _skip_frames(reader: soundfile.SoundFile, frame_count: int) -> None:

@@ -13,7 +13,7 @@ from avdd.audio.base import (
     UnusableAudioError,
     check_size_limit,
 )
-from avdd.audio.decoders.chunks import get_file_size, iterate_chunks, read_bytes
+from avdd.audio.decoders.containers import get_file_size, iterate_chunks, read_bytes
 
 # SDA_ is channel A, SD_B channel B, SDAB both interleaved, and SD_2 to SD_7 further channels.
 _DATA_IDENTIFIERS = (b"SDAB", b"SDA_", b"SD_B", *(b"SD_%d" % index for index in range(2, 8)))
