@@ -26,9 +26,12 @@ rule all:
         select_if_detecting(DETECTION_MANUSCRIPT),
         select_if_detecting(rules.list_recordings.output),
         select_if_detecting(TABLES),
-        REGRESSION_TABLES,
+        get_regression_tables,
         select_if_detecting(FIGURES),
         REGRESSION_FIGURES,
+        lambda _: [f"results/figures/{name}.pdf" for name in get_report_sections()],
+        lambda _: [path for name in get_report_studies() for path in STUDY_TABLES[name]],
+        lambda _: jobs.get_fold_models(),
         lambda _: jobs.get_models(get_plan().experiments, ["final"]),
         lambda _: jobs.get_all_features(),
 
@@ -37,7 +40,8 @@ rule tables:
     """The tidy tables and the paper's Tables 1, 3, 4 and 5: no figures, no studies."""
     input:
         select_if_detecting(TABLES),
-        REGRESSION_TABLES,
+        get_regression_tables,
+        lambda _: jobs.get_fold_models(),
 
 
 rule figures:
@@ -51,15 +55,3 @@ rule features:
     """The features of the configured systems, and nothing after them."""
     input:
         lambda _: jobs.get_all_features(),
-
-
-onstart:
-    start_run()
-
-
-onsuccess:
-    invocation.finish()
-
-
-onerror:
-    invocation.fail()

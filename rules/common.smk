@@ -1,9 +1,11 @@
 # The config, the lazily built plan, and the helpers that rules share.
+#
+# A short job is a `run:` body of one call, which shares the imports of Snakemake's process. A long
+# one is a `script:`. docs/contributing.md explains `track`.
 
 import math
 import sys
 import time
-from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,33 +14,32 @@ if not find_spec("avdd"):
 
 from avdd.experiment.planning import snakemake_tuning
 
-snakemake_tuning.tune_process(logger)
+snakemake_tuning.tune_process()
 
-from avdd.experiment.config import settings as stage_settings
 from avdd.core.concurrency import get_core_count
 from avdd.core.constants import GENDERS
-from avdd.core.errors import exit_on_user_error
 from avdd.core.fingerprint import hash_package_file
-from avdd.experiment.config.keys import ExperimentKey, Shard, TaskKey
+from avdd.experiment.config import settings as stage_settings
+from avdd.experiment.config.keys import ExperimentKey, Shard
 from avdd.experiment.config.redaction import format_redacted_config
-from avdd.experiment.config.registry import CORPUS_READERS, STUDIES, SYSTEMS
-from avdd.features.registry import FEATURE_SETS
+from avdd.experiment.config.registry import STUDIES, SYSTEMS
 from avdd.experiment.datasets.published import PUBLISHED_LISTS_URL
 from avdd.experiment.planning import resources as estimates
-from avdd.experiment.planning.in_process import ScriptRunner
 from avdd.experiment.planning.job_inputs import JobInputs
-from avdd.experiment.provenance.job_params import track_params
-from avdd.experiment.planning.layout import Layout
-from avdd.experiment.planning.own_methods import get_file_signature, match_any
+from avdd.experiment.planning.layout import Layout, create_loader, create_study_inputs
+from avdd.experiment.planning.own_methods import get_file_signature, hash_user_estimators, match_any
 from avdd.experiment.planning.plan import get_feature_sets
 from avdd.experiment.planning.snakemake_hooks import WorkflowRun
+from avdd.experiment.provenance.parameters import hashed, rerun_only, track
+from avdd.features.registry import FEATURE_SETS
 
 layout = Layout(Path(str(workflow.current_basedir)).parent)
-invocation = WorkflowRun(workflow, config, layout, lambda: checkpoints.download.get())
+invocation = WorkflowRun(
+    workflow, config, layout, logger, WorkflowError, lambda: checkpoints.download.get()
+)
 settings, get_plan = invocation.settings, invocation.get_plan
-jobs = JobInputs(settings, layout, get_plan)
+jobs = JobInputs(settings, get_plan)
 
-SCRIPTS = layout.workflow_root / "workflow_scripts"
 HAS_ENCODER = any(map(settings.get_encoder, get_feature_sets(settings)))
 ENVIRONMENT = f"../envs/{'encoder' if HAS_ENCODER else 'avdd'}.yaml"
 # A selection's results cannot be compared with those published for its kind of corpus.
@@ -46,15 +47,6 @@ CORPUS_KINDS = {
     name: "selection" if corpus.has_selection else corpus.kind
     for name, corpus in settings.corpora_in_use.items()
 }
-# Short jobs, whose run time would be mostly Python's start-up.
-IN_PROCESS_SCRIPTS = """
-    fetch_published_list list_audio copy_partition select_cohort train_fold gather_fold
-    train_final summarise_folds collect_predictions list_exclusions write_paper_tables
-    run_study_fold import_features import_predictions
-    train_regression collect_regression build_pretrained
-    list_recordings write_audit_tables write_methods
-""".split()
-script = ScriptRunner(script, SCRIPTS, IN_PROCESS_SCRIPTS, invocation.records, WorkflowError)
 
 
 wildcard_constraints:
@@ -71,22 +63,35 @@ wildcard_constraints:
 
 
 def get_task(wildcards):
-    task = TaskKey(wildcards.dataset, wildcards.audio_type)
-    with exit_on_user_error():
-        get_plan().get_recordings(task)
-    return task
+    return jobs.get_task(wildcards.dataset, wildcards.audio_type)
 
 
 def get_experiment(wildcards):
     return ExperimentKey(wildcards.dataset, wildcards.audio_type, wildcards.gender)
 
 
-def get_training_loader(wildcards):
-    return jobs.create_training_loader([get_experiment(wildcards)], [wildcards.system])
+def get_partition(wildcards):
+    return get_plan().corpora[wildcards.dataset].partition
 
 
-def get_params(script_name, **params):
-    return track_params(SCRIPTS / f"{script_name}.py", **params)
+def get_listing(wildcards):
+    return get_plan().get_listing(get_task(wildcards))
+
+
+def get_recordings(wildcards):
+    return get_plan().corpora[wildcards.dataset].all_recordings[get_task(wildcards).audio_type]
+
+
+def get_training_data(wildcards):
+    return jobs.get_training_data([get_experiment(wildcards)], [wildcards.system])
+
+
+def get_all_cohorts(wildcards):
+    return list(jobs.get_cohorts(get_plan().all_experiments).values())
+
+
+def get_model_pattern(method, stem):
+    return layout.MODEL.replace("{method}", method).replace("{stem}", stem)
 
 
 def get_resources(estimate):
@@ -113,6 +118,13 @@ def select_if_detecting(values):
     return lambda _: values if get_plan().experiments else []
 
 
+def get_regression_tables(wildcards):
+    if not settings.targets:
+        return []
+    models = jobs.expand_regressions(rules.train_regression.output.model)
+    return [*rules.collect_regression.output, *rules.list_exclusions.output, *models]
+
+
 def get_report_studies():
     return settings.studies if get_plan().experiments else ()
 
@@ -123,9 +135,3 @@ def get_report_sections():
 
 def get_report_figures():
     return [*(["balancing", "tsne"] if get_plan().experiments else []), *get_report_sections()]
-
-
-def start_run():
-    invocation.start()
-    if any(job.rule.name == "train_fold" for job in workflow.dag.needrun_jobs()):
-        script.preload("train_fold")

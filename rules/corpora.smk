@@ -1,5 +1,7 @@
 # From a corpus on disk to its cohort: checked recordings, each in a fold.
 
+PARTITION_DIGEST = hashed(get_partition)
+
 
 checkpoint download:
     """Download the selected public corpora. No other target does."""
@@ -20,31 +22,31 @@ checkpoint download:
 
 rule fetch_published_list:
     output:
-        "results/published_lists/{name}.json",
+        f"{layout.PUBLISHED_LISTS}/{{name}}.json",
     log:
         "results/logs/fetch_published_list/{name}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         url=lambda w: f"{PUBLISHED_LISTS_URL}/{w.name}.json",
-    script:
-        "../workflow_scripts/fetch_published_list.py"
+    run:
+        from avdd.experiment.corpora.download import download_published_list
+
+        invocation.call_job(log[0], download_published_list, params.url, output[0])
 
 
-rule synthesise_voices:
+rule synthesize_voices:
     output:
-        audio=directory("results/synthetic/{dataset}"),
+        audio=directory(layout.SYNTHETIC_AUDIO),
     log:
-        "results/logs/synthesise_voices/{dataset}.log",
+        "results/logs/synthesize_voices/{dataset}.log",
     conda:
         ENVIRONMENT
     resources:
         **get_resources(lambda plan, _: estimates.estimate_table_job(plan)),
     params:
-        **get_params("synthesise_voices", corpus=lambda w: settings.corpora[w.dataset]),
+        **track(is_data=True, corpus=lambda w: settings.corpora[w.dataset]),
     script:
-        "../workflow_scripts/synthesise_voices.py"
+        "../workflow_scripts/synthesize_voices.py"
 
 
 rule list_audio:
@@ -54,12 +56,12 @@ rule list_audio:
     log:
         "results/logs/list_audio/{dataset}/{audio_type}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params("list_audio", listing=lambda w: get_plan().get_listing(get_task(w))),
-    script:
-        "../workflow_scripts/list_audio.py"
+        **track(is_data=True, listing=hashed(get_listing)),
+    run:
+        from avdd.core.io import write_parquet
+
+        write_parquet(get_listing(wildcards), output.listing)
 
 
 rule inspect_audio:
@@ -68,7 +70,7 @@ rule inspect_audio:
         listing=rules.list_audio.output.listing,
         synthetic=lambda w: get_plan().corpora[get_task(w).dataset].synthetic_directories,
     output:
-        inspected="results/audio/{dataset}/{audio_type}/inspected.parquet",
+        inspected=layout.INSPECTED_AUDIO,
     log:
         "results/logs/inspect_audio/{dataset}/{audio_type}.log",
     conda:
@@ -77,7 +79,7 @@ rule inspect_audio:
     resources:
         **get_resources(lambda plan, w: estimates.estimate_audio_job(plan, get_task(w))),
     params:
-        **get_params("inspect_audio", task=get_task, cache_directory=settings.cache_directory),
+        **track(is_data=True, task=get_task, cache_directory=rerun_only(settings.cache_directory)),
     script:
         "../workflow_scripts/inspect_audio.py"
 
@@ -89,36 +91,42 @@ rule copy_partition:
     log:
         "results/logs/copy_partition/{dataset}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params("copy_partition", partition=lambda w: get_plan().corpora[w.dataset].partition),
-    script:
-        "../workflow_scripts/copy_partition.py"
+        **track(is_data=True, partition=PARTITION_DIGEST),
+    run:
+        from avdd.experiment.datasets.partitions import save_partitions
+
+        save_partitions(get_partition(wildcards), output.partition)
 
 
 rule select_cohort:
     input:
         inspected=rules.inspect_audio.output.inspected,
+        # No cohort uses folds that are not yet stored.
         partition=rules.copy_partition.output.partition,
         lists=lambda w: jobs.get_published_lists(get_task(w)),
     output:
-        cohort="results/cohorts/{dataset}/{audio_type}.parquet",
+        cohort=layout.COHORT,
     log:
         "results/logs/select_cohort/{dataset}/{audio_type}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params(
-            "select_cohort",
-            recordings=lambda w: get_plan().corpora[w.dataset].all_recordings[w.audio_type],
-            partition=lambda w: get_plan().corpora[w.dataset].partition.folds,
-            later_repeats=lambda w: get_plan().corpora[w.dataset].partition.later_repeats,
-            lists_directory=lambda w: (
-                jobs.lists_directory if jobs.get_published_lists(get_task(w)) else None
-            ),
-            max_excluded=settings.max_excluded,
+        **track(
+            is_data=True,
+            recordings=hashed(get_recordings),
+            source_rows=hashed(lambda w: jobs.get_source_rows(w.dataset, w.audio_type)),
+            partition=PARTITION_DIGEST,
+            partition_kind=settings.partition,
+            max_excluded=rerun_only(settings.max_excluded),
         ),
-    script:
-        "../workflow_scripts/select_cohort.py"
+    run:
+        from avdd.experiment.datasets.jobs import write_cohort
+
+        write_cohort(
+            get_recordings(wildcards),
+            get_partition(wildcards),
+            input.inspected,
+            input.lists,
+            params.max_excluded,
+            output.cohort,
+        )

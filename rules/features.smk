@@ -5,8 +5,10 @@ EXTRACTION_PARAMS = {
     "task": get_task,
     "options": lambda w: jobs.get_extractor_options(w.feature_set),
     "augmentation": lambda w: jobs.get_augmentation(w.feature_set) if w.get("variant") else None,
-    "cache_directory": settings.cache_directory,
-    "depends_on": lambda w: jobs.get_extraction_dependencies(w.feature_set),
+    "user_extractor": hashed(lambda w: jobs.hash_user_extractor(w.feature_set)),
+    "cache_directory": rerun_only(settings.cache_directory),
+    "code": lambda w: jobs.get_extraction_code(w.feature_set),
+    "is_data": True,
 }
 EXTRACTION_RESOURCES = get_resources(
     lambda plan, w: estimates.estimate_audio_job(
@@ -31,11 +33,7 @@ rule extract_shard:
     resources:
         **EXTRACTION_RESOURCES,
     params:
-        **get_params(
-            "extract_shard",
-            shard=lambda w: Shard(int(w.shard), int(w.shard_count)),
-            **EXTRACTION_PARAMS,
-        ),
+        **track(shard=lambda w: Shard(int(w.shard), int(w.shard_count)), **EXTRACTION_PARAMS),
     script:
         "../workflow_scripts/extract_shard.py"
 
@@ -50,7 +48,7 @@ rule extract_features:
             for shard in jobs.get_shards(get_task(w))
         ],
     output:
-        features="results/features/{dataset}/{audio_type}/{feature_set}{variant}.parquet",
+        features=layout.FEATURES,
     log:
         "results/logs/extract_features/{dataset}/{audio_type}/{feature_set}{variant}.log",
     conda:
@@ -60,7 +58,7 @@ rule extract_features:
     resources:
         **EXTRACTION_RESOURCES,
     params:
-        **get_params("extract_features", **EXTRACTION_PARAMS),
+        **track(**EXTRACTION_PARAMS),
     script:
         "../workflow_scripts/extract_features.py"
 
@@ -69,10 +67,10 @@ rule extract_shared_band:
     """Features at the bandwidth that a dataset shares with a partner, for `cross_corpus`."""
     input:
         inspected=rules.inspect_audio.output.inspected,
-        partner_inspected="results/audio/{partner}/{audio_type}/inspected.parquet",
+        partner_inspected=layout.INSPECTED_AUDIO.replace("{dataset}", "{partner}"),
         features=rules.extract_features.output.features,
     output:
-        features="results/shared_band/{dataset}/{audio_type}/{partner}/{feature_set}{variant}.parquet",
+        features=layout.SHARED_BAND_FEATURES,
     log:
         "results/logs/extract_shared_band/{dataset}/{audio_type}/{partner}/{feature_set}{variant}.log",
     conda:
@@ -81,6 +79,6 @@ rule extract_shared_band:
     resources:
         **EXTRACTION_RESOURCES,
     params:
-        **get_params("extract_shared_band", **EXTRACTION_PARAMS),
+        **track(**EXTRACTION_PARAMS),
     script:
         "../workflow_scripts/extract_shared_band.py"

@@ -1,33 +1,34 @@
 # The paper's figures.
 
 TSNE_SYSTEMS = settings.trained_systems[:1]
-get_tsne_loader = lambda _: jobs.create_loader(
-    get_plan().single_type_experiments,
-    [name for system in TSNE_SYSTEMS for name in settings.get_system(system).feature_sets],
-)
+TSNE_FEATURE_SETS = [
+    name for system in TSNE_SYSTEMS for name in settings.get_system(system).feature_sets
+]
 
 
 rule plot_balancing:
     """Fig. 5: each metric under each balancing."""
     input:
-        folds=rules.summarise_folds.output.folds,
+        folds=rules.summarize_folds.output.folds,
     output:
         get_figure_outputs("balancing"),
     log:
         "results/logs/plot_balancing.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params("plot_balancing", experiments=lambda _: get_plan().main_experiments),
-    script:
-        "../workflow_scripts/plot_balancing.py"
+        **track(experiments=rerun_only(lambda _: get_plan().main_experiments)),
+    run:
+        from avdd.core.io import read_csv
+        from avdd.experiment.reporting.figures.performance import plot_balancing
+        from avdd.experiment.reporting.figures.style import save_figure
+
+        save_figure(plot_balancing(read_csv(input.folds), params.experiments), output)
 
 
 rule plot_tsne:
     """Fig. 4: the training rows before and after balancing."""
     input:
-        data=lambda w: get_tsne_loader(w).paths,
+        unpack(lambda _: jobs.get_features(get_plan().single_type_experiments, TSNE_FEATURE_SETS)),
     output:
         get_figure_outputs("tsne"),
     log:
@@ -37,12 +38,10 @@ rule plot_tsne:
     resources:
         **get_resources(lambda plan, _: estimates.estimate_tsne_job(plan)),
     params:
-        **get_params(
-            "plot_tsne",
-            loader=get_tsne_loader,
-            experiments=lambda _: get_plan().single_type_experiments,
+        **track(
+            experiments=rerun_only(lambda _: get_plan().single_type_experiments),
             settings=jobs.select_settings(stage_settings.SystemStudySettings, TSNE_SYSTEMS),
-            depends_on=lambda _: jobs.training_dependencies,
+            code=lambda _: jobs.training_code,
         ),
     script:
         "../workflow_scripts/plot_tsne.py"

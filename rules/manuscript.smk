@@ -1,29 +1,30 @@
 # Tables, figures and text for a paper.
 
-MANUSCRIPT_STUDY_TABLES = {name: STUDY_TABLES[name] for name in settings.studies}
-
 
 rule write_audit_tables:
     input:
         STUDY_TABLES["audit"],
-        rules.summarise_folds.output.summary,
+        rules.summarize_folds.output.summary,
     output:
-        expand("results/manuscript/{name}.tex", name=["results", "comparisons", "confounds", "subgroups"]),
+        expand(
+            "results/manuscript/{name}.tex",
+            name=["results", "comparisons", "confounds", "subgroups"],
+        ),
     log:
         "results/logs/write_audit_tables.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params("write_audit_tables"),
-    script:
-        "../workflow_scripts/write_audit_tables.py"
+        **track(),
+    run:
+        from avdd.experiment.reporting.manuscript.tables import write_latex_tables
+
+        write_latex_tables(input, output)
 
 
 rule write_methods:
     input:
-        cohorts=lambda _: jobs.create_loader(get_plan().all_experiments).paths,
-        summary=select_if_detecting(rules.summarise_folds.output.summary),
+        cohorts=get_all_cohorts,
+        summary=select_if_detecting(rules.summarize_folds.output.summary),
         regression=rules.collect_regression.output.metrics if settings.targets else [],
     output:
         latex="results/manuscript/methods.tex",
@@ -33,24 +34,29 @@ rule write_methods:
     log:
         "results/logs/write_methods.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params(
-            "write_methods",
+        **track(
             settings=settings,
-            depends_on=lambda _: [hash_package_file("experiment/reporting/manuscript/references.bib")],
+            code=lambda _: [hash_package_file("experiment/reporting/manuscript/references.bib")],
         ),
-    script:
-        "../workflow_scripts/write_methods.py"
+    run:
+        from avdd.experiment.reporting.manuscript.methods import MethodsPaths, write_methods
+
+        write_methods(
+            params.settings,
+            input.cohorts,
+            input.summary or None,
+            input.regression or None,
+            MethodsPaths(*output),
+        )
 
 
 rule plot_panels:
     """Single-panel vector figures at the width of a column."""
     input:
-        folds=rules.summarise_folds.output.folds,
+        **{name: STUDY_TABLES[name] for name in settings.studies},
+        folds=rules.summarize_folds.output.folds,
         predictions=rules.collect_predictions.output.predictions,
-        study_tables=[path for paths in MANUSCRIPT_STUDY_TABLES.values() for path in paths],
     output:
         figures=directory("results/manuscript/figures"),
     log:
@@ -60,11 +66,10 @@ rule plot_panels:
     resources:
         **get_resources(lambda plan, _: estimates.estimate_table_job(plan, passes=20)),
     params:
-        **get_params(
-            "plot_panels",
-            experiments=lambda _: get_plan().main_experiments,
-            table_paths=MANUSCRIPT_STUDY_TABLES,
-            depends_on=[STUDIES[name] for name in settings.studies],
+        **track(
+            experiments=rerun_only(lambda _: get_plan().main_experiments),
+            studies=rerun_only(settings.studies),
+            code=[STUDIES[name] for name in settings.studies],
         ),
     script:
         "../workflow_scripts/plot_panels.py"

@@ -1,11 +1,10 @@
 # Training. One job serves every balancing of a system, from one Gram matrix.
 
-MODEL_DIRECTORY = "results/models/{dataset}/{audio_type}/{gender}/{system}"
-FOLD_MODEL = "fold{fold}.model"
+FOLD_SCORES = "results/scores/{dataset}/{audio_type}/{gender}/{system}/fold{fold}"
 TRAINING_PARAMS = {
     "key": get_experiment,
-    "loader": get_training_loader,
-    "depends_on": lambda w: jobs.get_system_dependencies([w.system]),
+    "user_estimators": lambda w: hash_user_estimators(settings, [w.system]),
+    "code": lambda _: jobs.training_code,
 }
 TRAINING_RESOURCES = get_resources(
     lambda plan, w: estimates.estimate_training_job(plan, get_experiment(w))
@@ -14,26 +13,32 @@ TRAINING_RESOURCES = get_resources(
 
 rule train_fold:
     input:
-        data=lambda w: get_training_loader(w).paths,
+        unpack(get_training_data),
     output:
-        models=[f"{MODEL_DIRECTORY}/{name}/{FOLD_MODEL}" for name in settings.balancing],
-        predictions="results/scores/{dataset}/{audio_type}/{gender}/{system}/fold{fold}.parquet",
-        metrics="results/scores/{dataset}/{audio_type}/{gender}/{system}/fold{fold}.csv",
+        models=[get_model_pattern(name, "fold{fold}") for name in settings.balancing],
+        predictions=f"{FOLD_SCORES}.parquet",
+        metrics=f"{FOLD_SCORES}.csv",
     log:
         "results/logs/train_fold/{dataset}/{audio_type}/{gender}/{system}/fold{fold}.log",
-    conda:
-        ENVIRONMENT
     resources:
         **TRAINING_RESOURCES,
     params:
-        **get_params(
-            "train_fold",
+        **track(
             split=lambda w: jobs.splits[w.fold],
             settings=lambda w: jobs.select_settings(stage_settings.TrainingSettings, [w.system]),
             **TRAINING_PARAMS,
         ),
-    script:
-        "../workflow_scripts/train_fold.py"
+    run:
+        from avdd.experiment.training.jobs import write_fold
+
+        write_fold(
+            create_loader(input),
+            params.key,
+            wildcards.system,
+            params.split,
+            params.settings,
+            **output,
+        )
 
 
 rule gather_fold:
@@ -46,32 +51,38 @@ rule gather_fold:
     log:
         "results/logs/gather_fold/{dataset}/{audio_type}/{gender}/fold{fold}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params("gather_fold", depends_on=settings.systems),
-    script:
-        "../workflow_scripts/gather_fold.py"
+        **track(forces_inputs=True),
+    run:
+        from avdd.experiment.evaluation.aggregation import concatenate_csv
+
+        concatenate_csv(input.metrics, output.metrics)
 
 
 rule train_final:
     """The model for new recordings: trained on everyone, calibrated on the folds' test scores."""
     input:
-        data=lambda w: get_training_loader(w).paths,
+        unpack(get_training_data),
         predictions=expand(rules.train_fold.output.predictions, fold=jobs.folds, allow_missing=True),
     output:
-        models=[f"{MODEL_DIRECTORY}/{name}/final.model" for name in settings.balancing],
+        models=[get_model_pattern(name, "final") for name in settings.balancing],
     log:
         "results/logs/train_final/{dataset}/{audio_type}/{gender}/{system}.log",
-    conda:
-        ENVIRONMENT
     resources:
         **TRAINING_RESOURCES,
     params:
-        **get_params(
-            "train_final",
+        **track(
             settings=lambda w: jobs.select_settings(stage_settings.FinalModelSettings, [w.system]),
             **TRAINING_PARAMS,
         ),
-    script:
-        "../workflow_scripts/train_final.py"
+    run:
+        from avdd.experiment.training.jobs import write_final_models
+
+        write_final_models(
+            create_loader(input),
+            params.key,
+            wildcards.system,
+            params.settings,
+            input.predictions,
+            output.models,
+        )

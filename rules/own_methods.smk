@@ -6,47 +6,59 @@ rule import_features:
         inspected=rules.inspect_audio.output.inspected,
         table=lambda w: settings.feature_sets[w.feature_set].table,
     output:
-        features="results/features/{dataset}/{audio_type}/{feature_set}.parquet",
+        features=layout.FEATURES.replace("{variant}", ""),
     log:
         "results/logs/import_features/{dataset}/{audio_type}/{feature_set}.log",
     wildcard_constraints:
         feature_set=match_any(settings.table_feature_sets),
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params(
-            "import_features",
+        **track(
+            is_data=True,
             origins=lambda w: get_plan().corpora[w.dataset].origins,
-            depends_on=lambda w: [get_file_signature(settings.feature_sets[w.feature_set].table)],
+            table=lambda w: get_file_signature(settings.feature_sets[w.feature_set].table),
         ),
-    script:
-        "../workflow_scripts/import_features.py"
+    run:
+        from avdd.experiment.datasets.jobs import write_imported_features
+
+        write_imported_features(
+            input.table,
+            input.inspected,
+            wildcards.feature_set,
+            wildcards.dataset,
+            params.origins,
+            output.features,
+        )
 
 
 rule import_predictions:
     """What `train_fold` writes besides its models, from the scores of an outside system."""
     input:
-        data=lambda w: jobs.create_loader([get_experiment(w)]).paths,
+        unpack(lambda w: jobs.get_cohorts([get_experiment(w)])),
         table=lambda w: settings.get_system(w.system).predictions,
     output:
-        predictions="results/scores/{dataset}/{audio_type}/{gender}/{system}/fold{fold}.parquet",
-        metrics="results/scores/{dataset}/{audio_type}/{gender}/{system}/fold{fold}.csv",
+        predictions=f"{FOLD_SCORES}.parquet",
+        metrics=f"{FOLD_SCORES}.csv",
     log:
         "results/logs/import_predictions/{dataset}/{audio_type}/{gender}/{system}/fold{fold}.log",
     wildcard_constraints:
         system=match_any(settings.outside_systems),
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params(
-            "import_predictions",
+        **track(
             key=get_experiment,
             split=lambda w: jobs.splits[w.fold],
-            loader=lambda w: jobs.create_loader([get_experiment(w)]),
             definition=lambda w: settings.get_system(w.system),
-            depends_on=lambda w: [get_file_signature(settings.get_system(w.system).predictions)],
+            table=lambda w: get_file_signature(settings.get_system(w.system).predictions),
         ),
-    script:
-        "../workflow_scripts/import_predictions.py"
+    run:
+        from avdd.experiment.training.jobs import write_outside_fold
+
+        write_outside_fold(
+            create_loader(input),
+            params.key,
+            wildcards.system,
+            params.split,
+            params.definition,
+            **output,
+        )

@@ -9,29 +9,33 @@ STUDY_TABLES = {
 rule run_study_fold:
     """The fits of one fold of a study."""
     input:
-        data=lambda w: jobs.create_study_loader(w.study, get_experiment(w)).paths,
+        unpack(lambda w: jobs.get_study_data(w.study, [get_experiment(w)])),
     output:
-        results="results/studies/{study}/{dataset}/{audio_type}/{gender}/fold{fold}.npz",
+        results=layout.STUDY_FOLD,
     log:
         "results/logs/run_study_fold/{study}/{dataset}/{audio_type}/{gender}/fold{fold}.log",
     wildcard_constraints:
         study="|".join(STUDIES),
-    conda:
-        ENVIRONMENT
     resources:
         **get_resources(
             lambda plan, w: estimates.estimate_study_fold_job(plan, w.study, get_experiment(w))
         ),
     params:
-        **get_params(
-            "run_study_fold",
-            key=get_experiment,
-            loader=lambda w: jobs.create_study_loader(w.study, get_experiment(w)),
+        **track(
+            experiments=lambda w: [get_experiment(w)],
             settings=lambda w: jobs.get_study_settings(w.study),
-            depends_on=lambda w: jobs.get_study_dependencies(w.study),
+            user_estimators=lambda w: jobs.hash_study_estimators(w.study),
+            code=lambda w: [STUDIES[w.study], *jobs.training_code],
         ),
-    script:
-        "../workflow_scripts/run_study_fold.py"
+    run:
+        from avdd.experiment.studies.runner import run_study_fold
+
+        run_study_fold(
+            wildcards.study,
+            create_study_inputs(input, params, threads),
+            int(wildcards.fold),
+            output.results,
+        )
 
 
 for study, entry in STUDIES.items():
@@ -41,10 +45,8 @@ for study, entry in STUDIES.items():
         name:
             study
         input:
-            data=lambda _, study=study: jobs.create_study_loader(study).paths,
-            predictions=rules.collect_predictions.output if reads_predictions else [],
-            folds=lambda _, study=study: list(jobs.get_study_fold_paths(study).values()),
-            models=lambda _, study=study: list(jobs.get_study_model_paths(study).values()),
+            unpack(lambda _, study=study: jobs.get_study_inputs(study)),
+            predictions=rules.collect_predictions.output.predictions if reads_predictions else [],
             # The study's section refers its reader to these.
             recordings=rules.list_recordings.output if study == "error_analysis" else [],
         output:
@@ -53,53 +55,56 @@ for study, entry in STUDIES.items():
             section=f"results/studies/{study}.json",
         log:
             f"results/logs/{study}.log",
-        conda:
-            ENVIRONMENT
         threads: get_core_count()
         resources:
             **get_resources(lambda plan, _, study=study: estimates.estimate_study_job(plan, study)),
         params:
-            **get_params(
-                "run_study",
+            **track(
                 study=study,
-                loader=lambda _, study=study: jobs.create_study_loader(study),
-                experiments=lambda _, study=study: jobs.get_study_experiments(study),
-                folds=lambda _, study=study: list(jobs.get_study_fold_paths(study).items()),
-                models=lambda _, study=study: list(jobs.get_study_model_paths(study).items()),
+                experiments=rerun_only(lambda _, study=study: jobs.get_study_experiments(study)),
                 settings=jobs.get_study_settings(study),
-                depends_on=lambda _, study=study: jobs.get_study_dependencies(study),
+                user_estimators=lambda _, study=study: jobs.hash_study_estimators(study),
+                code=lambda _, entry=entry: [entry, *jobs.training_code],
             ),
-        script:
-            "../workflow_scripts/run_study.py"
+        run:
+            from avdd.experiment.studies.runner import run_study
+
+            run_study(
+                params.study,
+                create_study_inputs(input, params, threads),
+                output.tables,
+                output.figures,
+                output.section,
+            )
 
 
 rule write_report:
     input:
-        cohorts=lambda _: jobs.create_loader(get_plan().all_experiments).paths,
-        folds=select_if_detecting(rules.summarise_folds.output.folds),
-        summary=select_if_detecting(rules.summarise_folds.output.summary),
-        methods="results/manuscript/methods.txt",
-        sections=lambda _: [f"results/studies/{name}.json" for name in get_report_sections()],
-        images=lambda _: [f"results/figures/{name}.png" for name in get_report_figures()],
-        vector_figures=lambda _: [f"results/figures/{name}.pdf" for name in get_report_sections()],
-        study_tables=lambda _: [
-            path for name in get_report_studies() for path in STUDY_TABLES[name]
-        ],
+        cohort_paths=get_all_cohorts,
+        folds_path=select_if_detecting(rules.summarize_folds.output.folds),
+        summary_path=select_if_detecting(rules.summarize_folds.output.summary),
+        methods_path="results/manuscript/methods.txt",
+        section_paths=lambda _: [f"results/studies/{name}.json" for name in get_report_sections()],
+        image_paths=lambda _: [f"results/figures/{name}.png" for name in get_report_figures()],
     output:
         page="results/report.html",
     log:
         "results/logs/write_report.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params(
-            "write_report",
-            figure_names=lambda _: get_report_figures(),
-            notes=lambda _: get_plan().notes,
+        **track(
+            notes=rerun_only(lambda _: get_plan().notes),
             kinds=CORPUS_KINDS,
-            config_yaml=lambda _: format_redacted_config(settings),
-            depends_on=lambda _: [hash_package_file("experiment/reporting/page.html")],
+            config_yaml=rerun_only(lambda _: format_redacted_config(settings)),
+            code=lambda _: [hash_package_file("experiment/reporting/page.html")],
         ),
-    script:
-        "../workflow_scripts/write_report.py"
+    run:
+        from avdd.experiment.reporting.html import write_report
+
+        write_report(
+            **input,
+            notes=params.notes,
+            kinds=params.kinds,
+            config_yaml=params.config_yaml,
+            output_path=output.page,
+        )

@@ -7,63 +7,59 @@ PAPER_TABLES = {
 }
 
 
-rule summarise_folds:
+rule summarize_folds:
     input:
         metrics=lambda _: jobs.expand_folds(rules.gather_fold.output.metrics),
-        models=lambda _: jobs.get_fold_models(),
     output:
         folds="results/tables/folds.csv",
         summary="results/tables/summary.csv",
     log:
-        "results/logs/summarise_folds.log",
+        "results/logs/summarize_folds.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params("summarise_folds", depends_on=lambda _: get_plan().experiments),
-    script:
-        "../workflow_scripts/summarise_folds.py"
+        **track(),
+    run:
+        from avdd.experiment.evaluation.aggregation import write_fold_tables
+
+        write_fold_tables(input.metrics, output.folds, output.summary)
 
 
 rule collect_predictions:
     input:
         predictions=lambda _: jobs.expand_folds(rules.train_fold.output.predictions),
-        models=lambda _: jobs.get_fold_models(),
     output:
         predictions="results/tables/predictions.parquet",
     log:
         "results/logs/collect_predictions.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params(
-            "collect_predictions", depends_on=lambda _: [get_plan().experiments, settings.systems]
-        ),
-    script:
-        "../workflow_scripts/collect_predictions.py"
+        **track(),
+    run:
+        from avdd.experiment.evaluation.aggregation import write_predictions
+
+        write_predictions(input.predictions, output.predictions)
 
 
 rule list_exclusions:
     input:
-        cohorts=lambda _: jobs.create_loader(get_plan().all_experiments).paths,
+        cohorts=get_all_cohorts,
     output:
         excluded="results/tables/excluded.csv",
     log:
         "results/logs/list_exclusions.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params("list_exclusions"),
-    script:
-        "../workflow_scripts/list_exclusions.py"
+        **track(),
+    run:
+        from avdd.experiment.evaluation.aggregation import write_exclusions
+
+        write_exclusions(input.cohorts, output.excluded)
 
 
 rule list_recordings:
     """Every test prediction with its metadata, and the recordings that all models get wrong."""
     input:
-        cohorts=lambda _: jobs.create_loader(get_plan().experiments).paths,
+        unpack(lambda _: jobs.get_cohorts(get_plan().experiments)),
         predictions=rules.collect_predictions.output.predictions,
     output:
         recordings="results/tables/recordings.csv",
@@ -71,39 +67,45 @@ rule list_recordings:
     log:
         "results/logs/list_recordings.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params(
-            "list_recordings",
-            loader=lambda _: jobs.create_loader(get_plan().experiments),
-            experiments=lambda _: get_plan().experiments,
+        **track(
+            experiments=rerun_only(lambda _: get_plan().experiments),
             prevalence=settings.prevalence,
         ),
-    script:
-        "../workflow_scripts/list_recordings.py"
+    run:
+        from avdd.experiment.evaluation.predictions import write_recording_tables
+
+        write_recording_tables(
+            create_loader(input),
+            params.experiments,
+            input.predictions,
+            params.prevalence,
+            (output.recordings, output.misclassified),
+        )
 
 
 rule write_paper_tables:
     """Tables 1, 3, 4 and 5."""
     input:
-        folds=rules.summarise_folds.output.folds,
-        summary=rules.summarise_folds.output.summary,
+        folds=rules.summarize_folds.output.folds,
+        summary=rules.summarize_folds.output.summary,
     output:
         [report(path, category="Tables") for path in PAPER_TABLES.values()],
     log:
         "results/logs/write_paper_tables.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        **get_params("write_paper_tables", kinds=CORPUS_KINDS, output_keys=list(PAPER_TABLES)),
-    script:
-        "../workflow_scripts/write_paper_tables.py"
+        **track(kinds=CORPUS_KINDS),
+    run:
+        from avdd.experiment.reporting.paper_tables import write_paper_tables
+
+        write_paper_tables(
+            input.folds, input.summary, params.kinds, dict(zip(PAPER_TABLES, output))
+        )
 
 
 TABLES = [
-    *rules.summarise_folds.output,
+    *rules.summarize_folds.output,
     *rules.collect_predictions.output,
     *rules.list_exclusions.output,
     *rules.write_paper_tables.output,

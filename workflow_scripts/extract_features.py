@@ -2,10 +2,10 @@ import pandas as pd
 
 from avdd.experiment.datasets.extraction import Extraction, extract_features
 from avdd.experiment.datasets.feature_store import write_features
-from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.provenance.jobs import get_force_time, run_job
 
 with run_job(snakemake.log[0]):
-    params = snakemake.params
+    params, force_time = snakemake.params, get_force_time(snakemake.output)
     extraction = Extraction(
         params.task,
         snakemake.wildcards.feature_set,
@@ -14,5 +14,5 @@ with run_job(snakemake.log[0]):
         augmentation=params.augmentation,
     )
     inspected = pd.read_parquet(snakemake.input.inspected)
-    features = extract_features(extraction, inspected, snakemake.threads)
+    features = extract_features(extraction, inspected, snakemake.threads, discard_before=force_time)
     write_features(features, snakemake.output.features)

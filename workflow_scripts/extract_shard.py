@@ -1,10 +1,10 @@
 import pandas as pd
 
 from avdd.experiment.datasets.extraction import Extraction, extract_features
-from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.provenance.jobs import get_force_time, run_job
 
 with run_job(snakemake.log[0]):
-    params = snakemake.params
+    params, force_time = snakemake.params, get_force_time(snakemake.output)
     extraction = Extraction(
         params.task,
         snakemake.wildcards.feature_set,
@@ -13,4 +13,4 @@ with run_job(snakemake.log[0]):
         augmentation=params.augmentation,
     )
     inspected = pd.read_parquet(snakemake.input.inspected)
-    extract_features(extraction, inspected, snakemake.threads, params.shard)
+    extract_features(extraction, inspected, snakemake.threads, params.shard, force_time)

@@ -2,10 +2,10 @@ import pandas as pd
 
 from avdd.experiment.datasets.extraction import Extraction, extract_shared_band_features
 from avdd.experiment.datasets.feature_store import write_features
-from avdd.experiment.provenance.jobs import run_job
+from avdd.experiment.provenance.jobs import get_force_time, run_job
 
 with run_job(snakemake.log[0]):
-    params = snakemake.params
+    params, force_time = snakemake.params, get_force_time(snakemake.output)
     extraction = Extraction(
         params.task,
         snakemake.wildcards.feature_set,
@@ -16,6 +16,11 @@ with run_job(snakemake.log[0]):
     inspected = pd.read_parquet(snakemake.input.inspected)
     partner_inspected = pd.read_parquet(snakemake.input.partner_inspected)
     features = extract_shared_band_features(
-        extraction, inspected, partner_inspected, snakemake.input.features, snakemake.threads
+        extraction,
+        inspected,
+        partner_inspected,
+        snakemake.input.features,
+        snakemake.threads,
+        force_time,
     )
     write_features(features, snakemake.output.features)

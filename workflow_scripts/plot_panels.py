@@ -11,6 +11,6 @@ with run_job(snakemake.log[0]):
     panels = [
         *iter_balancing_panels(read_csv(snakemake.input.folds), params.experiments),
         *iter_roc_panels(snakemake.input.predictions, params.experiments),
-        *iter_study_panels(params.table_paths),
+        *iter_study_panels({name: snakemake.input[name] for name in params.studies}),
     ]
     write_panels(panels, Path(snakemake.output.figures))

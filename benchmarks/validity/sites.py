@@ -19,7 +19,7 @@ from avdd.experiment.config.loading import get_workflow_root, resolve_config
 from avdd.experiment.datasets.feature_store import read_features
 from avdd.experiment.evaluation.metrics import compute_metrics
 from avdd.experiment.planning.job_inputs import JobInputs
-from avdd.experiment.planning.layout import Layout
+from avdd.experiment.planning.layout import create_loader
 from avdd.experiment.studies.recording_conditions import Condition
 from avdd.experiment.studies.robustness import compute_credit
 from avdd.experiment.training.cross_validation import train_fold
@@ -188,11 +188,10 @@ def _measure_shuffled_labels(workspace: Workspace, audio_type: str) -> None:
     settings = resolve_config(
         {"systems": ["robust"], "balancing": ["class_weight"]}, get_workflow_root()
     )
-    layout = Layout(get_workflow_root(), workspace.directory / "svd/results")
-    key, jobs = ExperimentKey("svd", audio_type, "both"), JobInputs(settings, layout, lambda: None)
-    dataset = jobs.create_training_loader([key], ["robust"]).load_training_dataset(
-        key, "robust", settings
-    )
+    key = ExperimentKey("svd", audio_type, "both")
+    inputs = JobInputs(settings, lambda: None).get_training_data([key], ["robust"])
+    paths = {name: workspace.directory / "svd" / path for name, path in inputs.items()}
+    dataset = create_loader(paths).load_training_dataset(key, "robust", settings)
     labels = dataset.rows.groupby("speaker").is_pathological.first()
     labels[:] = np.random.default_rng(0).permutation(labels)
     dataset.rows["is_pathological"] = dataset.rows.speaker.map(labels)

@@ -6,4 +6,3 @@ scheduler: greedy
 # After a crash, running again is all it takes. avdd holds a lock that dies with the run.
 rerun-incomplete: true
 nolock: true
-quiet: [rules, host]

@@ -2,25 +2,30 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 from avdd.audio.preprocessing import PREPROCESSING_BY_NAME
+from avdd.core.errors import AvddError, exit_on_user_error
 from avdd.core.fingerprint import hash_library_versions
 from avdd.core.sources import walk_files
 from avdd.experiment.config import settings
 from avdd.experiment.config.keys import ExperimentKey, Shard, Split, TaskKey, get_tasks
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import BALANCING_METHODS, STUDIES, SYSTEMS
-from avdd.experiment.datasets.loader import DatasetLoader
-from avdd.experiment.planning.layout import AUGMENTED_SUFFIX, Layout
-from avdd.experiment.planning.own_methods import get_code_digest, get_estimator_digests
+from avdd.experiment.planning.layout import AUGMENTED_VARIANT, Layout, format_input_name
+from avdd.experiment.planning.own_methods import get_code_digest, hash_user_estimators
 from avdd.experiment.planning.plan import Plan
+from avdd.experiment.planning.regression_plan import RegressionKey, get_regression_systems
 from avdd.features.base import hash_front_end
 from avdd.features.registry import FEATURE_SETS, VALIDATION_FEATURE_SET
 from avdd.features.spec import ExtractorOptions
 from avdd.features.user_function import hash_function_inputs
+from avdd.models.pretrained import SEVERITY_TARGETS
+
+_SEVERITY_EXPERIMENT = ExperimentKey("pvqd", "phrase", "both")
+_SEVERITY_SYSTEM = "encoder_only"
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,6 @@ class JobInputs:
     """Input functions for the rules. Only a job in the DAG triggers `get_plan`."""
 
     config: Config
-    layout: Layout
     get_plan: Callable[[], Plan]
 
     @property
@@ -44,20 +48,27 @@ class JobInputs:
         return {split.wildcard: split for split in splits}
 
     @property
-    def lists_directory(self) -> Path:
-        """Where the published lists are, or will be downloaded to."""
-        default = self.layout.results_directory / "published_lists"
-        return Path(self.config.published_lists or default).expanduser()
-
-    @property
-    def training_dependencies(self) -> list[object]:
-        """What a fit depends on besides its settings and its static imports."""
+    def training_code(self) -> list[object]:
+        """What a fit runs besides its static imports."""
         methods = [BALANCING_METHODS[name] for name in self.config.balancing]
         return [hash_library_versions("scikit-learn", "imbalanced-learn"), *methods]
 
-    def get_system_dependencies(self, systems: Sequence[str]) -> list[object]:
-        """Return `training_dependencies`, and the digests of the user's code in `systems`."""
-        return [*self.training_dependencies, *get_estimator_digests(self.config, systems)]
+    def get_task(self, dataset: str, audio_type: str) -> TaskKey:
+        """Return the task, after checking that the plan has it."""
+        task = TaskKey(dataset, audio_type)
+        with exit_on_user_error():
+            self.get_plan().get_recordings(task)
+        return task
+
+    def get_source_rows(self, dataset: str, audio_type: str) -> list[object]:
+        """Return what the corpora of `dataset` say of `audio_type`, even if the run omits that."""
+        sources = self.get_plan().corpora[dataset].sources
+        tables = (source.manifest.recordings for source in sources)
+        corpora = (self.config.corpora[name] for name in (dataset, *(s.name for s in sources)))
+        return [
+            *(rows[rows.audio_type == audio_type] for rows in tables),
+            *((corpus.selection, corpus.exclude) for corpus in corpora),
+        ]
 
     def select_settings[Stage: settings.Settings](
         self, stage: type[Stage], systems: Sequence[str]
@@ -75,7 +86,8 @@ class JobInputs:
     def get_published_lists(self, task: TaskKey) -> list[str]:
         """Return the list files that partition `task`; none with speaker partitions."""
         names = self.get_plan().get_published_lists(task)
-        return [str(self.lists_directory / name) for name in names]
+        directory = Path(self.config.published_lists or Layout.PUBLISHED_LISTS).expanduser()
+        return [str(directory / name) for name in names]
 
     def get_shards(self, task: TaskKey) -> list[Shard]:
         """Return the extraction shards of `task`; none if one job suffices."""
@@ -90,47 +102,68 @@ class JobInputs:
         preprocessing = PREPROCESSING_BY_NAME[self.config.preprocessing]
         return ExtractorOptions(**options, preprocessing=preprocessing)
 
-    def get_extraction_dependencies(self, feature_set: str) -> list[object]:
-        """Return the code, libraries and local weights that `feature_set` depends on."""
+    def get_extraction_code(self, feature_set: str) -> list[object]:
+        """Return the code and libraries that `feature_set` runs besides the static imports."""
+        return [hash_front_end(feature_set), FEATURE_SETS.get(feature_set)]
+
+    def hash_user_extractor(self, feature_set: str) -> list[object]:
+        """Return the digests of the user's code or local weights behind `feature_set`."""
         options = self.get_extractor_options(feature_set)
         if options.function:
-            return [
-                hash_front_end(feature_set),
-                get_code_digest(options.function.name),
-                hash_function_inputs(options.function),
-            ]
-        model = options.model
-        is_local = model and Path(model).expanduser().is_dir()
-        files = walk_files(Path(str(model)).expanduser()) if is_local else []
-        signatures = [file.get_signature() for file in files]
-        return [FEATURE_SETS[feature_set], hash_front_end(feature_set), *signatures]
+            return [get_code_digest(options.function.name), hash_function_inputs(options.function)]
+        directory = Path(options.model or "").expanduser()
+        files = walk_files(directory) if options.model and directory.is_dir() else []
+        return [file.get_signature() for file in files]
 
-    def create_loader(
-        self, keys: Sequence[ExperimentKey], feature_sets: Sequence[str] = ()
-    ) -> DatasetLoader:
-        """Return a loader of the cohorts and the `feature_sets` of the experiments `keys`."""
-        tasks = get_tasks(keys)
-        return DatasetLoader(
-            {task: self.layout.get_cohort_path(task) for task in tasks},
-            {
-                (task, name): self.layout.get_features_path(task, name)
-                for task in tasks
-                for name in feature_sets
-            },
-        )
+    def get_cohorts(self, keys: Sequence[ExperimentKey]) -> dict[str, str]:
+        """Return the cohorts of the experiments `keys`, as named inputs."""
+        return {
+            format_input_name("cohort", *task): Layout.COHORT.format(**task._asdict())
+            for task in get_tasks(keys)
+        }
 
-    def create_training_loader(
+    def get_features(
+        self, keys: Sequence[ExperimentKey], feature_sets: Sequence[str]
+    ) -> dict[str, str]:
+        """Return the cohorts and the `feature_sets` of the experiments `keys`, as named inputs."""
+        return self.get_cohorts(keys) | {
+            format_input_name("features", *task, name): _get_features_path(task, name)
+            for task, name in product(get_tasks(keys), feature_sets)
+        }
+
+    def get_training_data(
         self, keys: Sequence[ExperimentKey], systems: Sequence[str], validates_input: bool = True
-    ) -> DatasetLoader:
-        """Return a loader of all that `systems`, and optionally their validators, train on."""
+    ) -> dict[str, str]:
+        """Return all that `systems`, and optionally their validators, train on, as named inputs."""
         copy_counts = self._get_copy_counts(systems, validates_input)
-        loader = self.create_loader(keys, list(copy_counts))
-        augmented_paths: dict[tuple[TaskKey, str, str | None], str] = {
-            (task, name, None): self.layout.get_features_path(task, name + AUGMENTED_SUFFIX)
-            for task, name in loader.feature_paths
+        return self.get_features(keys, list(copy_counts)) | {
+            format_input_name("augmented", *task, name, ""): _get_features_path(
+                task, name, AUGMENTED_VARIANT
+            )
+            for task, name in product(get_tasks(keys), copy_counts)
             if copy_counts[name]
         }
-        return replace(loader, augmented_paths=augmented_paths)
+
+    def get_shared_band_data(
+        self, keys: Sequence[ExperimentKey], systems: Sequence[str], validates_input: bool
+    ) -> dict[str, str]:
+        """Return `get_training_data` at the bandwidth of each pair of datasets."""
+        inputs, tasks = self.get_cohorts(keys), get_tasks(keys)
+        copy_counts = self._get_copy_counts(systems, validates_input)
+        for task, other, name in product(tasks, tasks, copy_counts):
+            if other.audio_type != task.audio_type or other == task:
+                continue
+            key = (*task, name, other.dataset)
+            # A table's features have no bandwidth.
+            partner = None if name in self.config.table_feature_sets else other.dataset
+            inputs[format_input_name("shared_band", *key)] = _get_features_path(
+                task, name, "", partner
+            )
+            if copy_counts[name]:
+                inputs[format_input_name("augmented", *key)] = _get_features_path(
+                    task, name, AUGMENTED_VARIANT, partner
+                )
+        return inputs
 
     def get_augmentation(self, feature_set: str) -> settings.AugmentationSettings:
         """Return the augmentation with as many copies as any system needs of `feature_set`."""
@@ -151,18 +184,13 @@ class JobInputs:
     def get_all_features(self) -> list[str]:
         """Return the feature files of the configured systems."""
         keys = self.get_plan().all_experiments
-        loader = self.create_training_loader(keys, self.config.systems, validates_input=False)
-        return [*loader.feature_paths.values(), *loader.augmented_paths.values()]
+        inputs = self.get_training_data(keys, self.config.systems, validates_input=False)
+        return [inputs[name] for name in sorted(inputs.keys() - self.get_cohorts(keys))]
 
     def get_models(self, keys: Sequence[ExperimentKey], stems: Sequence[str]) -> list[str]:
         """Return the model files named `stems`, for `keys` and every system and balancing."""
-        return [
-            self.layout.get_model_path(key, system, balancing, stem)
-            for key in keys
-            for system in self.config.trained_systems
-            for balancing in self.config.balancing
-            for stem in stems
-        ]
+        combinations = product(keys, self.config.trained_systems, self.config.balancing, stems)
+        return [_get_model_path(*combination) for combination in combinations]
 
     def get_fold_models(self) -> list[str]:
         """Return the model files of every fold."""
@@ -188,63 +216,87 @@ class JobInputs:
         stage = getattr(settings, STUDIES[study].settings)
         return self.select_settings(stage, self._get_study_systems(study))
 
-    def get_study_dependencies(self, study: str) -> list[object]:
-        """Return the code and libraries that `study` depends on, besides its static imports."""
-        return [STUDIES[study], *self.get_system_dependencies(self._get_study_systems(study))]
+    def hash_study_estimators(self, study: str) -> dict[str, object]:
+        """Return `hash_user_estimators` of the systems that `study` trains."""
+        return hash_user_estimators(self.config, self._get_study_systems(study))
 
     def _get_study_systems(self, study: str) -> Sequence[str]:
         """Return the configured systems if `study` trains them, and otherwise none."""
         has_systems = "systems" in getattr(settings, STUDIES[study].settings).model_fields
         return self.config.systems if has_systems else ()
 
-    def get_study_fold_paths(self, study: str) -> dict[tuple[ExperimentKey, int], str]:
-        """Return the outputs of the fold jobs of `study`, by experiment and fold."""
-        keys = self.get_study_experiments(study) if STUDIES[study].has_fold_jobs else []
-        directory = f"{self.layout.results_directory}/studies/{study}"
-        return {
-            (key, fold): f"{directory}/{'/'.join(key)}/fold{fold}.npz"
-            for key in keys
-            for fold in self.folds
-        }
-
-    def get_study_model_paths(self, study: str) -> dict[tuple[ExperimentKey, str, str, int], str]:
-        """Return the fold models that `study` reads, by experiment, system, balancing and fold."""
-        keys = self.get_study_experiments(study) if STUDIES[study].reads_fold_models else []
-        return {
-            (key, system, name, fold): self.layout.get_model_path(key, system, name, f"fold{fold}")
-            for key, system, name, fold in product(
-                keys, self.config.trained_systems, self.config.balancing, self.folds
-            )
-        }
-
-    def create_study_loader(self, study: str, key: ExperimentKey | None = None) -> DatasetLoader:
-        """Return a loader of the data that `study` reads: all of it, or that of `key`."""
-        keys = [key] if key else self.get_study_experiments(study)
+    def get_study_data(self, study: str, keys: Sequence[ExperimentKey]) -> dict[str, str]:
+        """Return the cohorts and features of `keys` that `study` reads, as named inputs."""
         entry = STUDIES[study]
         match entry.reads:
             case "paper features":
-                return self.create_loader(keys, ["compare"])
+                return self.get_features(keys, ["compare"])
             case "predictions":
-                return self.create_loader(keys)
-        loader = self.create_training_loader(keys, self.config.systems, entry.validates_input)
-        return loader if entry.reads == "features" else self._convert_to_shared_band(loader)
+                return self.get_cohorts(keys)
+            case "shared band features":
+                return self.get_shared_band_data(keys, self.config.systems, entry.validates_input)
+        return self.get_training_data(keys, self.config.systems, entry.validates_input)
 
-    def _convert_to_shared_band(self, loader: DatasetLoader) -> DatasetLoader:
-        """Return a loader of the files of `loader` at the bandwidth of each pair of datasets."""
-        shared_band_paths = {}
-        augmented_paths: dict[tuple[TaskKey, str, str | None], str] = {}
-        for ((task, name), own_path), other in product(
-            loader.feature_paths.items(), loader.cohort_paths
-        ):
-            if other.audio_type != task.audio_type or other == task:
-                continue
-            key = task, name, other.dataset
-            is_table = name in self.config.table_feature_sets
-            shared_band_paths[key] = (
-                own_path if is_table else self.layout.get_shared_band_path(*key)
+    def get_study_inputs(self, study: str) -> dict[str, str]:
+        """Return the data of `study`, its folds' results and any fold models, as named inputs."""
+        entry, keys = STUDIES[study], self.get_study_experiments(study)
+        inputs = self.get_study_data(study, keys)
+        for key, fold in product(keys, self.folds):
+            if entry.has_fold_jobs:
+                path = Layout.STUDY_FOLD.format(study=study, fold=fold, **key._asdict())
+                inputs[format_input_name("fold", *key, fold)] = path
+            if entry.reads_fold_models:
+                for system, name in product(self.config.trained_systems, self.config.balancing):
+                    path = _get_model_path(key, system, name, f"fold{fold}")
+                    inputs[format_input_name("model", *key, system, name, fold)] = path
+        return inputs
+
+    def get_regression_key(self, experiment: ExperimentKey, target: str) -> RegressionKey:
+        """Return the key of a regression, after checking that the plan has it."""
+        if (key := RegressionKey(experiment, target)) not in self.get_plan().regressions:
+            _stop(
+                f"the regression of {target} on {' '.join(experiment)} is not in this run. "
+                "`avdd check` says what is skipped."
             )
-            if (task, name, None) in loader.augmented_paths:
-                augmented_paths[key] = self.layout.get_shared_band_path(
-                    task, name + AUGMENTED_SUFFIX, other.dataset
-                )
-        return DatasetLoader(loader.cohort_paths, {}, shared_band_paths, augmented_paths)
+        return key
+
+    def get_feature_selection(self, system: str) -> tuple[Sequence[str], int]:
+        """Return the feature sets of `system`, and its number of augmented copies."""
+        return self.config.get_system(system).feature_sets, self.config.get_copy_count(system)
+
+    def expand_regressions(self, pattern: str) -> list[str]:
+        """Return `pattern` for every regression and system."""
+        if not self.config.targets:
+            _stop("config: regression needs `targets`, such as [cape_v_severity].")
+        return [
+            pattern.format(**key.experiment._asdict(), system=system, target=key.target)
+            for key in self.get_plan().regressions
+            for system in get_regression_systems(self.config)
+        ]
+
+    def get_severity_models(self) -> list[str]:
+        """Return the model file of each target of `pretrained:severity`."""
+        if not {*SEVERITY_TARGETS} <= {*self.config.targets}:
+            _stop("`pretrained` needs its settings: add --configfile docs/severity.yaml")
+        return [
+            _get_model_path(_SEVERITY_EXPERIMENT, _SEVERITY_SYSTEM, target, "final")
+            for target in SEVERITY_TARGETS
+        ]
+
+
+def _get_features_path(
+    task: TaskKey, feature_set: str, variant: str = "", partner: str | None = None
+) -> str:
+    pattern = Layout.SHARED_BAND_FEATURES if partner else Layout.FEATURES
+    wildcards = {"feature_set": feature_set, "variant": variant, "partner": partner}
+    return pattern.format(**task._asdict(), **wildcards)
+
+
+def _get_model_path(key: ExperimentKey, system: str, method: str, stem: str) -> str:
+    return Layout.MODEL.format(**key._asdict(), system=system, method=method, stem=stem)
+
+
+def _stop(message: str) -> None:
+    # Snakemake would report an exception of an input function with its traceback.
+    with exit_on_user_error():
+        raise AvddError(message)

@@ -24,10 +24,13 @@ def get_file_signature(path: Path) -> str:
     return FileSource(str(path)).get_signature()
 
 
-def get_estimator_digests(config: Config, systems: Iterable[str]) -> list[object]:
-    """Return the digest of each user's estimator among `systems`."""
-    definitions = (config.system_definitions.get(name) for name in systems)
-    return [get_code_digest(each.estimator) for each in definitions if each and each.estimator]
+def hash_user_estimators(config: Config, systems: Iterable[str]) -> dict[str, object]:
+    """Return the digest of the code of each user's estimator among `systems`."""
+    return {
+        name: get_code_digest(definition.estimator)
+        for name in systems
+        if (definition := config.system_definitions.get(name)) and definition.estimator
+    }
 
 
 def find_own_method_problems(config: Config, feature_sets: Iterable[str]) -> Iterator[str]:

@@ -2,18 +2,22 @@
 
 import atexit
 import gc
+import json
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from avdd.core.concurrency import limit_blas_threads
 from avdd.core.errors import exit_on_user_error
+from avdd.core.io import write_text
 
 # A user error is stored in a file of this suffix beside the job's log.
 _ERROR_SUFFIX = ".error"
+# Below results/. A cluster job cannot tell whether the user forced it: Snakemake forces them all.
+_FORCED_OUTPUTS_FILE = "provenance/forced.json"
 
 
 @contextmanager
@@ -47,3 +51,18 @@ def read_job_errors(log_directory: Path, start_time: float) -> list[str]:
     paths = sorted(log_directory.rglob(f"*{_ERROR_SUFFIX}"))
     recent_paths = (path for path in paths if path.stat().st_mtime >= start_time)
     return list(dict.fromkeys(path.read_text("utf-8").strip() for path in recent_paths))
+
+
+def write_forced_outputs(results_directory: Path, outputs: Iterable[str]) -> None:
+    """Store the `outputs` that the user forced in the run that is starting."""
+    write_text(json.dumps(sorted(outputs)), results_directory / _FORCED_OUTPUTS_FILE)
+
+
+def get_force_time(outputs: Iterable[str], results_directory: Path = Path("results")) -> float:
+    """Return the time before which no cached row may serve the job that writes `outputs`.
+
+    It is the start of the run, on the file system's clock, if the user forced the job, and else 0.
+    """
+    path = results_directory / _FORCED_OUTPUTS_FILE
+    is_forced = path.exists() and not set(json.loads(path.read_bytes())).isdisjoint(outputs)
+    return path.stat().st_mtime if is_forced else 0.0

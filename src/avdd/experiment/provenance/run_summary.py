@@ -6,7 +6,7 @@ from pathlib import Path
 
 from avdd.core.constants import KEY_COLUMNS, LABELS
 from avdd.core.io import read_csv
-from avdd.experiment.provenance.staleness import STALE_DIRECTORY
+from avdd.experiment.provenance.ownership import STALE_DIRECTORY
 from avdd.experiment.reporting.summaries import format_headlines
 
 _OUTPUT_DESCRIPTIONS = {

@@ -1,92 +1,109 @@
-"""Which outputs are out of date, judged from their records alone, and moving those aside."""
+"""Which jobs must run again, and which outputs are out of date, judged from the records."""
 
-import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 
-from avdd.experiment.provenance.job_params import JobDigest
-from avdd.experiment.provenance.output_records import OutputRecord, RecordStore
+from avdd.experiment.provenance.ownership import is_edited
+from avdd.experiment.provenance.records import Job, JobSettings, RecordStore
 
-# Returns None if the config lacks the record's job.
-type DataDigestFunction = Callable[[OutputRecord], str | None]
-
-STALE_DIRECTORY = "stale"
-# Only jobs read these, and a job that needs one rebuilds it first.
-_INTERMEDIATE_AREAS = (
-    *("audio", "cohorts", "partitions", "scores"),
-    *("shards", "shared_band", "studies", "synthetic"),
-)
+# Returns the `JobSettings.hashes` that a rule's job with these wildcards would have now.
+type SettingsFunction = Callable[[str, Mapping[str, str]], Mapping[str, str]]
 
 
-def needs_rebuild(store: RecordStore, outputs: Iterable[str], digest: JobDigest) -> bool:
-    """Return whether a job with `digest` has `outputs` that it did not make from its inputs."""
-    input_versions: set[tuple[str, JobDigest]] = set()
-    for output in outputs:
-        if record := store.read(output):
-            if record.version is None or record.digest != digest:
-                return True
-            input_versions.update(record.inputs.items())
-        elif Path(output).exists():
-            return True
-    return any(
-        (record := store.read(path)) and record.version != version
-        for path, version in input_versions
-    )
+class RerunReason(Enum):
+    """Why the outputs of a job are not those that it would write now."""
+
+    INVALID_OUTPUT = auto()
+    PARAMS = auto()
+    CODE = auto()
+    INPUT_SET = auto()
+    INPUT_CONTENT = auto()
+
+
+def find_rerun_reasons(
+    store: RecordStore, job: Job, read_paths: Collection[str]
+) -> set[RerunReason]:
+    """Return the reasons to run `job` again, apart from missing outputs.
+
+    An edited output is a reason only if it is among `read_paths`, the inputs of the run's jobs.
+    """
+    return {
+        reason
+        for output in job.outputs
+        for reason in _iter_reasons(store, job, output, output in read_paths)
+    }
+
+
+def _iter_reasons(
+    store: RecordStore, job: Job, output: str, is_read: bool
+) -> Iterator[RerunReason]:
+    record = store.read(output)
+    if record is None or record.files is None:
+        if record or Path(output).exists():
+            yield RerunReason.INVALID_OUTPUT
+        return
+    is_incomplete = Path(output).is_dir() and not all(Path(path).exists() for path in record.files)
+    if is_incomplete or (is_read and is_edited(store, output)):
+        yield RerunReason.INVALID_OUTPUT
+    if record.params_digest != job.params_digest:
+        yield RerunReason.PARAMS
+    if record.code_digest != job.code_digest:
+        yield RerunReason.CODE
+    if record.inputs.keys() != set(job.inputs):
+        yield RerunReason.INPUT_SET
+    elif any(store.get_checksum(path) != checksum for path, checksum in record.inputs.items()):
+        yield RerunReason.INPUT_CONTENT
 
 
 def find_stale_outputs(
     store: RecordStore,
     current_outputs: Collection[str],
-    get_data_digest: DataDigestFunction,
-    is_changed: Mapping[str, bool],
+    datasets: Collection[str],
+    hash_settings: SettingsFunction,
 ) -> list[str]:
-    """Return the outputs that users read, and whose data or settings have changed since.
+    """Return the outputs whose data or settings have changed since they were made.
+
+    An output is compared with the settings of the jobs that it came from, and with the data files
+    that those read. So it stays current when one of those jobs runs again for fewer results.
 
     Args:
         store: The records.
         current_outputs: The outputs that this run has built or checked.
-        get_data_digest: Gives the data digest that a record's job would have now.
-        is_changed: For each dataset of this run, whether its recordings table differs from the
-            previous run's. Other datasets were not read, and so count as unchanged.
+        datasets: Those of this run. The outputs of other datasets count as current.
+        hash_settings: Gives the settings that an earlier job would have now.
     """
+
+    @cache
+    def get_hashes(rule: str, wildcards: frozenset[tuple[str, str]]) -> Mapping[str, str]:
+        return hash_settings(rule, dict(wildcards))
+
+    def has_changed(job: JobSettings) -> bool:
+        if "dataset" in job.wildcards and job.wildcards["dataset"] not in datasets:
+            return False
+        hashes = get_hashes(job.rule, frozenset(job.wildcards.items()))
+        return any(hashes.get(name, digest) != digest for name, digest in job.hashes.items())
+
+    @cache
+    def get_datasets(output: str) -> set[str]:
+        if not (record := store.read(output)):
+            return set()
+        names = {job.wildcards["dataset"] for job in record.jobs if "dataset" in job.wildcards}
+        return names or names.union(*map(get_datasets, record.data_files))
 
     @cache
     def is_stale(output: str) -> bool:
         if output in current_outputs or not (record := store.read(output)):
             return False
-        dataset = record.wildcards.get("dataset")
-        if dataset is not None and dataset not in is_changed:
-            return False
-        if record.version is None:
+        if record.files is None:
             return True
-        if dataset is not None:
-            digest = get_data_digest(record)
-            if is_changed[dataset] if digest is None else digest != record.digest.data:
-                return True
-        return any(
-            is_stale(path) or get_data_version(path) not in (None, version.data)
-            for path, version in record.inputs.items()
+        return not get_datasets(output).isdisjoint(datasets) and (
+            any(map(has_changed, record.jobs))
+            or any(
+                is_stale(path) or store.get_checksum(path) not in ("", checksum)
+                for path, checksum in record.data_files.items()
+            )
         )
 
-    @cache
-    def get_data_version(output: str) -> str | None:
-        record = store.read(output)
-        return record.version.data if record and record.version else None
-
-    return [
-        output
-        for output in store.list_outputs()
-        if output not in current_outputs
-        and store.get_area(output) not in _INTERMEDIATE_AREAS
-        and Path(output).is_file()
-        and is_stale(output)
-    ]
-
-
-def move_to_stale_directory(results_directory: Path, path: Path) -> None:
-    """Move `path` to the same location below results/stale/, numbered if that one is taken."""
-    target = results_directory / STALE_DIRECTORY / path.relative_to(results_directory)
-    numbered = (target.with_stem(f"{target.stem}.{number}") for number in itertools.count(2))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    path.move(next(each for each in itertools.chain([target], numbered) if not each.exists()))
+    return [output for output in store.list_outputs() if Path(output).exists() and is_stale(output)]

@@ -26,7 +26,7 @@ def write_report(
     summary_path: str | None,
     methods_path: str,
     section_paths: Sequence[str],
-    image_paths: Mapping[str, str],
+    image_paths: Sequence[str],
     notes: Sequence[str],
     kinds: Mapping[str, str],
     config_yaml: str,
@@ -40,7 +40,7 @@ def write_report(
         summary_path: tables/summary.csv.
         methods_path: The methods paragraph, as plain text.
         section_paths: The JSON file of each study.
-        image_paths: The PNG files, by figure name.
+        image_paths: The PNG files, each named after its figure.
         notes: The plan's notes.
         kinds: The corpus kind of each dataset.
         config_yaml: The settings, without paths.
@@ -76,10 +76,10 @@ def write_report(
         tables=tables,
         studies=studies,
         images={
-            name: base64.b64encode(Path(path).read_bytes()).decode()
-            for name, path in image_paths.items()
+            Path(path).stem: base64.b64encode(Path(path).read_bytes()).decode()
+            for path in image_paths
         },
-        image_widths={name: _read_png_width(path) for name, path in image_paths.items()},
+        image_widths={Path(path).stem: _read_png_width(path) for path in image_paths},
         methods=Path(methods_path).read_text(encoding="utf-8"),
         config=config_yaml,
     )

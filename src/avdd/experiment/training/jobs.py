@@ -1,0 +1,102 @@
+"""The workflow's training jobs: each loads a dataset, fits or scores it, and writes its outputs."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from avdd.core.io import write_csv, write_parquet
+from avdd.experiment.config.keys import ExperimentKey, Split
+from avdd.experiment.config.settings import (
+    FinalModelSettings,
+    RegressionSettings,
+    SystemDefinition,
+    TrainingSettings,
+)
+from avdd.experiment.datasets.loader import DatasetLoader
+from avdd.experiment.training.cross_validation import evaluate_outside_split, train_split
+from avdd.experiment.training.detectors import train_final_models
+from avdd.experiment.training.regressors import build_severity_model, run_regression
+from avdd.models.model import Model
+from avdd.models.serialization import load_model, save_model
+
+
+def write_fold(
+    loader: DatasetLoader,
+    key: ExperimentKey,
+    system: str,
+    split: Split,
+    settings: TrainingSettings,
+    *,
+    models: Sequence[str],
+    predictions: str,
+    metrics: str,
+) -> None:
+    """Train `split`; write to the paths `models` (by balancing), `predictions` and `metrics`."""
+    dataset = loader.load_training_dataset(key, system, settings)
+    result = train_split(dataset, system, split, settings)
+    _save_models(result.models.values(), models)
+    write_parquet(result.predictions, predictions)
+    write_csv(result.metrics, metrics)
+
+
+def write_outside_fold(
+    loader: DatasetLoader,
+    key: ExperimentKey,
+    system: str,
+    split: Split,
+    definition: SystemDefinition,
+    *,
+    predictions: str,
+    metrics: str,
+) -> None:
+    """Write an outside system's scores on `split` to the paths `predictions` and `metrics`."""
+    result = evaluate_outside_split(loader.load_dataset(key), system, split, definition)
+    write_parquet(result.predictions, predictions)
+    write_csv(result.metrics, metrics)
+
+
+def write_final_models(
+    loader: DatasetLoader,
+    key: ExperimentKey,
+    system: str,
+    settings: FinalModelSettings,
+    prediction_paths: Sequence[str],
+    model_paths: Sequence[str],
+) -> None:
+    """Train on every row, calibrate on the folds' predictions, and write a model per balancing."""
+    dataset = loader.load_training_dataset(key, system, settings)
+    predictions = pd.concat(map(pd.read_parquet, prediction_paths))
+    _save_models(train_final_models(dataset, system, predictions, settings).values(), model_paths)
+
+
+def write_regression(
+    loader: DatasetLoader,
+    key: tuple[ExperimentKey, str],
+    system: str,
+    features: tuple[Sequence[str], int],
+    settings: RegressionSettings,
+    *,
+    model: str,
+    predictions: str,
+    metrics: str,
+) -> None:
+    """Regress the target of `key`, and write to the paths `model`, `predictions` and `metrics`.
+
+    `features` are the feature sets of `system`, and its number of augmented copies.
+    """
+    (experiment, target), (feature_sets, copy_count) = key, features
+    dataset = loader.load_dataset(experiment, feature_sets, target=target, copy_count=copy_count)
+    result = run_regression(dataset, system, target, settings)
+    write_parquet(result.predictions, predictions)
+    write_csv(result.metrics, metrics)
+    save_model(result.model, model)
+
+
+def write_severity_model(model_paths: Sequence[str], output_path: str) -> None:
+    """Combine the regression models of the severity targets into `pretrained:severity`."""
+    save_model(build_severity_model([load_model(path) for path in model_paths]), output_path)
+
+
+def _save_models(models: Iterable[Model], paths: Sequence[str]) -> None:
+    for model, path in zip(models, paths, strict=True):
+        save_model(model, path)
