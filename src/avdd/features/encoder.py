@@ -154,6 +154,10 @@ def _fetch_file(name: str, revision: str | None, file_name: str) -> Path:
         return directory / file_name
     from huggingface_hub import constants
 
+    # The cache's documented layout. Reading it directly imports no HTTP client, and sends nothing.
+    repository = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    if revision and (cached_path := repository / "snapshots" / revision / file_name).is_file():
+        return cached_path
     # The environment variable overrides every `etag_timeout` argument, and is a default argument
     # of the module that defines `hf_hub_download`.
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _MAX_HUB_TIMEOUT_SECONDS)
@@ -165,7 +169,6 @@ def _fetch_file(name: str, revision: str | None, file_name: str) -> Path:
 def _read_config(name: str, revision: str | None) -> tuple[str | None, dict[str, Any]]:
     """Return the commit hash of `revision`, or None for a directory, and the model's config."""
     path = _fetch_file(name, revision or _PINNED_REVISIONS.get(name), "config.json")
-    # The cache's documented layout is snapshots/<commit>/<file>, and it works offline.
     commit = None if Path(name).expanduser().is_dir() else path.parent.name
     return commit, json.loads(path.read_bytes())
 
@@ -187,12 +190,10 @@ def _load_network(
         from avdd.features.networks.wav2vec import Wav2VecNetwork
 
         return Wav2VecNetwork(model)
-    from huggingface_hub.errors import EntryNotFoundError
-
     try:
         path = _fetch_file(name, commit, "model.safetensors")
         return read_whisper(path, config, layer_count, name)
-    except FileNotFoundError, EntryNotFoundError, TypeError:
+    except OSError, TypeError:
         # transformers also reads checkpoints that are sharded, pickled or in bfloat16.
         if not find_spec("transformers"):
             raise
