@@ -19,6 +19,8 @@ targets: []
 
 # `standard` removes pauses, DC offset and gain; `none` analyses the file as it is, as the paper did.
 preprocessing: standard
+# false leaves test rows outside the training range as they are, as the paper's authors did.
+clip_features: true
 
 # Cross-validation folds.
 folds: 5
@@ -45,10 +47,11 @@ corpora:
   # pooled: {kind: pool, members: [svd, voiced]}
 
 # Your own features, as docs/own-methods.md describes: {name: {function: "module:function"}},
-# or {name: {table: embeddings.parquet}}.
+# optionally with `parameters` and `files`; or {name: {table: embeddings.parquet}}.
 feature_sets: {}
 # Your own systems, for `systems`: {name: {feature_sets: [...], estimator: ..., parameters: {...},
-# search: {...}}}, or {name: {predictions: scores.csv, threshold: 0.5}}.
+# search: {...}}}, {name: {extends: paper, preprocessing: none}}, or {name: {predictions:
+# scores.csv, threshold: 0.5}}.
 system_definitions: {}
 
 # The run stops if a larger share of either class fails the quality checks.

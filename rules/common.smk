@@ -20,7 +20,7 @@ from avdd.core.concurrency import get_core_count
 from avdd.core.constants import GENDERS
 from avdd.core.fingerprint import hash_package_file
 from avdd.experiment.config import settings as stage_settings
-from avdd.experiment.config.keys import ExperimentKey, Shard
+from avdd.experiment.config.keys import ExperimentKey, Shard, get_base_name
 from avdd.experiment.config.redaction import format_redacted_config
 from avdd.experiment.config.registry import STUDIES, SYSTEMS
 from avdd.experiment.datasets.published import PUBLISHED_LISTS_URL
@@ -31,7 +31,6 @@ from avdd.experiment.planning.own_methods import get_file_signature, hash_user_e
 from avdd.experiment.planning.plan import get_feature_sets
 from avdd.experiment.planning.snakemake_hooks import WorkflowRun
 from avdd.experiment.provenance.parameters import hashed, rerun_only, track
-from avdd.features.registry import FEATURE_SETS
 
 layout = Layout(Path(str(workflow.current_basedir)).parent)
 invocation = WorkflowRun(
@@ -55,7 +54,7 @@ wildcard_constraints:
     audio_type="[^/]+",
     gender="|".join(GENDERS),
     system=match_any([*SYSTEMS, *settings.system_definitions], settings.outside_systems),
-    feature_set=match_any([*FEATURE_SETS, *settings.feature_sets], settings.table_feature_sets),
+    feature_set=match_any(settings.all_feature_sets, settings.table_feature_sets),
     variant=r"(\.augmented)?",
     fold="|".join(jobs.splits),
     shard=r"\d+",

@@ -17,6 +17,21 @@ EXTRACTION_RESOURCES = get_resources(
 ) | {"gpu": lambda w: int(jobs.get_extractor_options(w.feature_set).device == "cuda")}
 
 
+def get_companions(wildcards, input=None):
+    """On one machine, a task's first job decodes its audio for the other feature sets too.
+
+    Snakemake does not track a param that takes `input`, so another system reruns no extraction.
+    """
+    if not invocation.is_local:
+        return []
+    return jobs.get_companions(wildcards.feature_set, bool(wildcards.variant))
+
+
+def get_extraction_threads(wildcards):
+    # Jobs with companions must not run concurrently, or each would extract every feature set.
+    return workflow.cores if get_companions(wildcards) else get_core_count()
+
+
 rule extract_shard:
     """Fill the cache for one part of a large corpus, so that several nodes can share the work."""
     input:
@@ -29,11 +44,12 @@ rule extract_shard:
         "results/logs/extract_shard/{dataset}/{audio_type}/{feature_set}{variant}.{shard}of{shard_count}.log",
     conda:
         ENVIRONMENT
-    threads: get_core_count()
+    threads: get_extraction_threads
     resources:
         **EXTRACTION_RESOURCES,
     params:
         **track(shard=lambda w: Shard(int(w.shard), int(w.shard_count)), **EXTRACTION_PARAMS),
+        companions=get_companions,
     script:
         "../workflow_scripts/extract_shard.py"
 
@@ -53,12 +69,12 @@ rule extract_features:
         "results/logs/extract_features/{dataset}/{audio_type}/{feature_set}{variant}.log",
     conda:
         ENVIRONMENT
-    # Concurrent jobs start fewer worker processes than jobs that take every core in turn.
-    threads: lambda w: get_core_share() if w.feature_set == "validation" else get_core_count()
+    threads: get_extraction_threads
     resources:
         **EXTRACTION_RESOURCES,
     params:
         **track(**EXTRACTION_PARAMS),
+        companions=get_companions,
     script:
         "../workflow_scripts/extract_features.py"
 
@@ -75,10 +91,11 @@ rule extract_shared_band:
         "results/logs/extract_shared_band/{dataset}/{audio_type}/{partner}/{feature_set}{variant}.log",
     conda:
         ENVIRONMENT
-    threads: get_core_count()
+    threads: get_extraction_threads
     resources:
         **EXTRACTION_RESOURCES,
     params:
         **track(**EXTRACTION_PARAMS),
+        companions=get_companions,
     script:
         "../workflow_scripts/extract_shared_band.py"

@@ -1,10 +1,14 @@
 # Results that the user computed elsewhere: tables of features, and other systems' predictions.
 
 
+def get_feature_table(wildcards):
+    return settings.feature_sets[get_base_name(wildcards.feature_set)].table
+
+
 rule import_features:
     input:
-        inspected=rules.inspect_audio.output.inspected,
-        table=lambda w: settings.feature_sets[w.feature_set].table,
+        cohort=rules.select_cohort.output.cohort,
+        table=get_feature_table,
     output:
         features=layout.FEATURES.replace("{variant}", ""),
     log:
@@ -15,17 +19,16 @@ rule import_features:
     params:
         **track(
             is_data=True,
-            origins=lambda w: get_plan().corpora[w.dataset].origins,
-            table=lambda w: get_file_signature(settings.feature_sets[w.feature_set].table),
+            origins=lambda w: get_plan().get_origins(get_task(w)),
+            table=lambda w: get_file_signature(get_feature_table(w)),
         ),
     run:
         from avdd.experiment.datasets.jobs import write_imported_features
 
         write_imported_features(
             input.table,
-            input.inspected,
+            input.cohort,
             wildcards.feature_set,
-            wildcards.dataset,
             params.origins,
             output.features,
         )

@@ -19,7 +19,7 @@ rule train_regression:
         **track(
             key=lambda w: jobs.get_regression_key(get_experiment(w), w.target),
             features=lambda w: jobs.get_feature_selection(w.system),
-            settings=settings.select(stage_settings.RegressionSettings),
+            settings=lambda w: jobs.get_regression_settings(w.system),
         ),
     run:
         from avdd.experiment.training.jobs import write_regression

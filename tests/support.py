@@ -26,7 +26,7 @@ from avdd.experiment.config.settings import TrainingSettings
 from avdd.experiment.corpora.manifest import build_recordings_table
 from avdd.experiment.datasets.cohort import build_cohort
 from avdd.experiment.datasets.feature_store import FeatureTable, write_features
-from avdd.experiment.datasets.inspection import inspect_audio
+from avdd.experiment.datasets.inspection import UNSELECTED_REASON, inspect_audio
 from avdd.experiment.datasets.loader import DatasetLoader
 from avdd.experiment.datasets.partitions import extend_partition
 from avdd.experiment.planning.layout import Layout
@@ -191,6 +191,17 @@ def inspect_files(*paths, channel=-1):
     return inspect_audio(
         listing.assign(signature=stamps), TaskKey("x", "y"), Path("results/cache"), 1
     ).set_index("recording")
+
+
+def inspect_without_audio(listing):
+    """Return the table of `inspect_dataset` if every file holds another usable recording."""
+    audio = (listing.path + listing.member + listing.segment).tolist()
+    return listing.assign(
+        digest=audio,
+        spectral_hash=create_spectral_hashes(audio),
+        reason=np.where(listing.is_selected, "", UNSELECTED_REASON),
+        detail="",
+    )
 
 
 def write_avfad_workbook(path, speakers):

@@ -12,6 +12,7 @@ with run_job(snakemake.log[0]):
         params.options,
         params.cache_directory,
         augmentation=params.augmentation,
+        companions=params.companions,
     )
     inspected = pd.read_parquet(snakemake.input.inspected)
     features = extract_features(extraction, inspected, snakemake.threads, discard_before=force_time)

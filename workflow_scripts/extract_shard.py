@@ -11,6 +11,7 @@ with run_job(snakemake.log[0]):
         params.options,
         params.cache_directory,
         augmentation=params.augmentation,
+        companions=params.companions,
     )
     inspected = pd.read_parquet(snakemake.input.inspected)
     extract_features(extraction, inspected, snakemake.threads, params.shard, force_time)

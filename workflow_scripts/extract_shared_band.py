@@ -12,6 +12,7 @@ with run_job(snakemake.log[0]):
         params.options,
         params.cache_directory,
         augmentation=params.augmentation,
+        companions=params.companions,
     )
     inspected = pd.read_parquet(snakemake.input.inspected)
     partner_inspected = pd.read_parquet(snakemake.input.partner_inspected)

@@ -28,14 +28,18 @@ class Scaler:
     high: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, limit: float | None = None) -> Scaler:
+    def fit(cls, x: np.ndarray, limit: float | None = None, clips_to_range: bool = True) -> Scaler:
         """Fit to `x` of shape (rows, columns), clipping to its range and to `limit` z-scores."""
         low, high, mean = x.min(axis=0), x.max(axis=0), x.mean(axis=0, dtype=float)
         deviations = (x[rows] - mean for rows in iter_slices(len(x)))
         std = np.sqrt(sum(np.einsum("ij,ij->j", block, block) for block in deviations) / len(x))
+        scale = np.where(low < high, std, 1.0)
+        if not clips_to_range:
+            high = np.full_like(high, np.finfo(np.float32).max)
+            low = -high
         if limit is not None:
             low, high = np.clip([low, high], mean - limit * std, mean + limit * std)
-        return cls(mean, np.where(low < high, std, 1.0), low, high)
+        return cls(mean, scale, low, high)
 
     def __call__(self, x: np.ndarray, gain: np.ndarray | float = 1.0) -> np.ndarray:
         """Return the float64 z-scores of `x`, each column multiplied by its `gain`."""

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -50,6 +51,14 @@ def create_path_resolver(table_directory: Path) -> Callable[[str], str]:
         return str(find_path(table_directory / text))
 
     return resolve_path
+
+
+def get_recording_id(path: str, table_directory: Path) -> str:
+    """Return `path` relative to `table_directory`, with forward slashes on every platform."""
+    # Windows has no relative path to another drive.
+    with suppress(ValueError):
+        path = os.path.relpath(path, table_directory)
+    return unicodedata.normalize("NFC", path.replace(os.sep, "/"))
 
 
 def _exists(path: Path) -> bool:

@@ -1,8 +1,6 @@
 """The recordings table that corpora, site calibration and clinical assessment share."""
 
 import math
-import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +13,7 @@ from avdd.core.io import PathLike
 from avdd.core.sources import FileSource
 from avdd.tables import fields
 from avdd.tables.numbers import infer_decimal_mark
-from avdd.tables.paths import create_path_resolver
+from avdd.tables.paths import create_path_resolver, get_recording_id
 from avdd.tables.rows import RecordingRow, TableOptions
 from avdd.tables.speakers import (
     find_speaker_problems,
@@ -155,8 +153,7 @@ def read_cells(path: Path, schema: TableSchema, options: TableOptions) -> Sheet:
     for row in sheet.rows.values():
         if row["path"]:
             row["path"] = resolve_path(row["path"])
-            relative_path = os.path.relpath(row["path"], path.parent)
-            row["recording"] = unicodedata.normalize("NFC", relative_path)
+            row["recording"] = get_recording_id(row["path"], path.parent)
     return sheet
 
 

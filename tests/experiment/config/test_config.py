@@ -69,6 +69,13 @@ def test_a_repeated_key_is_refused(tmp_path, text):
         read_config(tmp_path / "mine.yaml")
 
 
+def test_the_papers_config_runs_avfad_only_if_it_is_present(working_directory):
+    overrides = read_config(ROOT / "docs/paper.yaml")
+    assert resolve_config(overrides, ROOT).datasets == ("svd",)
+    (working_directory / "corpora/avfad").mkdir(parents=True)
+    assert resolve_config(overrides, ROOT).datasets == ("svd", "avfad")
+
+
 def test_a_bare_table_runs_as_recording_for_both_only(working_directory):
     write_clinic_corpus(working_directory)[["path", "speaker", "label"]].to_csv(
         "clinic.csv", index=False
@@ -78,9 +85,10 @@ def test_a_bare_table_runs_as_recording_for_both_only(working_directory):
     assert "clinic recording male is skipped: the corpus gives no sexes" in plan.notes
 
 
-def test_a_fit_past_the_limit_is_refused_before_any_job(working_directory):
+def test_a_fit_past_the_limit_is_refused_before_any_job(working_directory, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FIT_ROWS", 1000)
     labels = ("healthy", "pathological")
     lines = [f"/{n}.wav,s{n},{labels[n % 2]}" for n in range(limits.MAX_FIT_ROWS + 1)]
     (working_directory / "clinic.csv").write_text("\n".join(["path,speaker,label", *lines]))
-    with pytest.raises(AvddError, match="one fit takes at most 100,000"):
+    with pytest.raises(AvddError, match="one fit takes at most 1,000"):
         build_valid_plan(get_clinic_config() | QUICK_CONFIG)

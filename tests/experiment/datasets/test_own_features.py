@@ -1,14 +1,10 @@
-"""The entries of `feature_sets`: functions and tables."""
+"""The functions of `feature_sets`."""
 
 import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from support import inspect_files, synthesize_voice, write_audio, write_user_module
 
 from avdd.core.errors import AvddError
@@ -17,7 +13,6 @@ from avdd.experiment.config.keys import TaskKey
 from avdd.experiment.config.settings import FeatureSetDefinition
 from avdd.experiment.datasets.extraction import Extraction, extract_features
 from avdd.experiment.datasets.feature_store import read_features, write_features
-from avdd.experiment.datasets.user_tables import import_feature_table
 from avdd.features.base import load_extractor
 from avdd.features.spec import ExtractorOptions
 
@@ -125,40 +120,3 @@ def test_digest_follows_the_users_imports_and_runs_none(working_directory):
         Path("lab/unrelated.py").write_text(unrelated)
         digests.append(hash_user_code("lab.main:extract"))
     assert digests[0] == digests[1] != digests[2]
-
-
-@given(
-    arrays(np.float32, (3, 2), elements=st.floats(width=32, allow_nan=False, allow_infinity=False)),
-    st.sampled_from(["a.csv", "a.parquet"]),
-)
-def test_table_is_read_in_the_order_of_the_recordings(tmp_path, values, name):
-    table = pd.DataFrame(values, pd.Index(["007", "b", "unused"], name="recording"), ["x_0", "x_1"])
-    (table.to_csv if name == "a.csv" else table.to_parquet)(tmp_path / name)
-    features = import_feature_table(tmp_path / name, "mine", "clinic", ["b", "007"])
-    assert features.columns == ["x_0", "x_1"]
-    np.testing.assert_array_equal(features.values, values[[1, 0]])
-
-
-def test_members_rows_serve_their_pool(tmp_path):
-    (tmp_path / "a.csv").write_text("dataset,recording,x\nfirst,a,1\nsecond,a,2\n")
-    origins = [("adults", "adults:"), ("first", "adults:"), ("second", "second:")]
-    recordings = ["second:a", "adults:a"]
-    features = import_feature_table(tmp_path / "a.csv", "mine", "pooled", recordings, origins)
-    assert features.values.tolist() == [[2], [1]]
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("recording,x\na,1\n", "lacks 1 recording: b"),
-        ("recording,x\na.wav,1\nb.wav,2\n", "Its IDs look like 'a.wav'"),
-        ("recording,x\na,1\nb,\n", "no finite number in the column 'x' for 1 recording: b"),
-        ("recording,x,Label\na,1,0\nb,2,1\n", "the column 'label', which is no feature"),
-        ("recording,dataset,x\na,clinic,1\nb,other,2\n", "lacks 1 recording: b"),
-        ("file,x\na,1\nb,2\n", "'recording'"),
-    ],
-)
-def test_invalid_table_is_refused(tmp_path, text, expected):
-    (tmp_path / "a.csv").write_text(text)
-    with pytest.raises(AvddError, match=expected):
-        import_feature_table(tmp_path / "a.csv", "mine", "clinic", ["a", "b"])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import (
     ROOT,
     build_plan,
-    create_spectral_hashes,
+    inspect_without_audio,
     synthesize_voice,
     write_audio,
     write_clinic_corpus,
@@ -28,7 +28,7 @@ from avdd.experiment.corpora.selection import get_exclusion_mask, get_selection_
 from avdd.experiment.datasets.cohort import build_cohort
 from avdd.experiment.datasets.dataset import select_rows
 from avdd.experiment.datasets.extraction import Extraction, extract_features
-from avdd.experiment.datasets.inspection import UNSELECTED_REASON, inspect_dataset
+from avdd.experiment.datasets.inspection import inspect_dataset
 from avdd.features.spec import ExtractorOptions
 
 CLINIC = {"kind": "table", "path": "clinic.csv"}
@@ -201,17 +201,6 @@ def test_excluding_a_session_excludes_its_tasks(tmp_path, entry, remaining):
     (tmp_path / "t.csv").write_text("\n".join(lines))
     rows = read_corpus("x", CorpusSettings(kind="table", path=f"{tmp_path}/t.csv")).recordings
     assert rows.recording[~get_exclusion_mask(rows, [entry], "x")].tolist() == remaining
-
-
-def inspect_without_audio(listing):
-    """Return the table of `inspect_dataset` if every file holds another usable recording."""
-    audio = (listing.path + listing.segment).tolist()
-    return listing.assign(
-        digest=audio,
-        spectral_hash=create_spectral_hashes(audio),
-        reason=np.where(listing.is_selected, "", UNSELECTED_REASON),
-        detail="",
-    )
 
 
 @st.composite

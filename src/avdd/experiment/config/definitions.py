@@ -1,13 +1,78 @@
-"""Checking the config's `feature_sets` and `system_definitions`, without importing their code."""
+"""Resolving and checking `feature_sets` and `system_definitions`, without importing their code."""
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from avdd.core import limits
-from avdd.core.errors import format_suggestion
+from avdd.core.errors import AvddError, format_suggestion
 from avdd.experiment.config.registry import SYSTEMS
-from avdd.experiment.config.settings import FeatureSetDefinition, SystemDefinition
-from avdd.features.registry import FEATURE_SETS
+from avdd.experiment.config.settings import (
+    FeatureSetDefinition,
+    Settings,
+    SystemDefinition,
+    SystemExtractionSettings,
+)
+from avdd.features.registry import ENCODER_FEATURE_SETS, FEATURE_SETS
+
+_EXTRACTION_KEYS = ("preprocessing", "encoder", "augmentation")
+
+
+def resolve_definitions(settings: SystemExtractionSettings) -> dict[str, SystemDefinition]:
+    """Return `settings.system_definitions`, each with all that it inherits.
+
+    Raises:
+        AvddError: If `extends` names an unknown system, or forms a cycle.
+    """
+    definitions = settings.system_definitions
+    defaults = {key: getattr(settings, key) for key in _EXTRACTION_KEYS}
+
+    def resolve_values(lineage: list[str]) -> dict[str, Any]:
+        definition = definitions[lineage[-1]]
+        parent, location = definition.extends, f"system_definitions.{lineage[-1]}.extends"
+        if parent in lineage and parent not in SYSTEMS:
+            raise AvddError(f"config: {location}: {' -> '.join([*lineage, parent])} is a cycle.")
+        if parent is None:
+            inherited = defaults
+        elif parent in SYSTEMS:
+            inherited = defaults | {"extends": parent, "feature_sets": SYSTEMS[parent].feature_sets}
+        elif parent in definitions:
+            inherited = resolve_values([*lineage, parent])
+        else:
+            suggestion = format_suggestion(parent, [*SYSTEMS, *definitions])
+            raise AvddError(f"config: {location}: unknown system '{parent}'. {suggestion}")
+        return _override_values(inherited, definition)
+
+    resolved = {}
+    for name in definitions:
+        values = resolve_values([name])
+        values |= {key: None for key, default in defaults.items() if values[key] == default}
+        resolved[name] = SystemDefinition.model_construct(**values)
+    return resolved
+
+
+def _override_values(inherited: Mapping[str, Any], definition: SystemDefinition) -> dict[str, Any]:
+    """Apply the keys that `definition` sets, and within a mapping or a section only those set."""
+    values = dict(inherited)
+    if definition.estimator not in (None, values.get("estimator")):
+        values |= {"parameters": {}, "search": {}}
+    for key in definition.model_fields_set - {"extends"}:
+        value = getattr(definition, key)
+        if isinstance(value, Settings):
+            update = {name: getattr(value, name) for name in value.model_fields_set}
+            # A revision belongs to its model.
+            if "model" in update and update["model"] != values[key].model:
+                update.setdefault("revision", None)
+            values[key] = values[key].model_copy(update=update)
+        elif key in ("parameters", "search"):
+            values[key] = {**values.get(key, {}), **value}
+        elif value is not None or key not in _EXTRACTION_KEYS:
+            values[key] = value
+    # A fixed value replaces an inherited search of that parameter, and the reverse.
+    for key, other in (("parameters", "search"), ("search", "parameters")):
+        replaced = getattr(definition, other).keys() - getattr(definition, key).keys()
+        values[key] = {k: v for k, v in values.get(key, {}).items() if k not in replaced}
+    return values
 
 
 def find_definition_problems(
@@ -32,11 +97,13 @@ def _find_system_problems(system: SystemDefinition, feature_sets: list[str]) -> 
     if system.predictions:
         if system.threshold is None:
             yield "`predictions` needs a `threshold`; a score above it is pathological."
-        if system.feature_sets or system.estimator or system.parameters or system.search:
+        if system.model_dump(exclude={"predictions", "threshold"}, exclude_defaults=True):
             yield "`predictions` takes only a `threshold`."
         return
     if not system.feature_sets:
-        yield "it needs `feature_sets` or `predictions`."
+        yield "it needs `extends`, `feature_sets` or `predictions`."
+    if system.encoder and not ENCODER_FEATURE_SETS.intersection(system.feature_sets):
+        yield "it sets `encoder`, but none of its feature sets has one."
     if system.threshold is not None:
         yield "`threshold` applies only to `predictions`."
     if not system.estimator and (system.parameters or system.search):

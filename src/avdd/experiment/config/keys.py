@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from avdd.core.constants import get_audio_type_weights
+from avdd.features.registry import VALIDATION_FEATURE_SET
+
+_COPIES_QUALIFIER = "copies-"
 
 
 class TaskKey(NamedTuple):
@@ -48,3 +51,27 @@ def get_tasks(keys: Iterable[ExperimentKey]) -> list[TaskKey]:
         for audio_type in get_audio_type_weights(key.audio_type)
     )
     return list(dict.fromkeys(tasks))
+
+
+def qualify_feature_set(
+    name: str, preprocessing: str | None, encoder_hash: str | None, simulation_hash: str | None
+) -> str:
+    """Return the name of the files of the feature set `name` under a system's own settings."""
+    qualifiers = [
+        preprocessing,
+        encoder_hash and f"encoder-{encoder_hash[:8]}",
+        simulation_hash and f"{_COPIES_QUALIFIER}{simulation_hash[:8]}",
+    ]
+    return "@".join([name, *filter(None, qualifiers)])
+
+
+def get_base_name(feature_set: str) -> str:
+    """Return `feature_set` without the qualifiers of `qualify_feature_set`."""
+    return feature_set.partition("@")[0]
+
+
+def get_validation_feature_set(feature_sets: Iterable[str]) -> str:
+    """Return the validators' feature set that has the same augmented copies as `feature_sets`."""
+    qualifiers = next(iter(feature_sets), "").split("@")[1:]
+    copies = [text for text in qualifiers if text.startswith(_COPIES_QUALIFIER)]
+    return "@".join([VALIDATION_FEATURE_SET, *copies])

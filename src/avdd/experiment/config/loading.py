@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Annotated, Any, Literal, cast, get_args, override
 
 import yaml
 from pydantic import AfterValidator, Field, ValidationError
@@ -12,12 +12,16 @@ from pydantic_core import ErrorDetails
 
 from avdd.core.constants import GENDERS, POOL_KIND
 from avdd.core.errors import AvddError, format_suggestion, raise_if_any
-from avdd.experiment.config.definitions import find_definition_problems
+from avdd.experiment.config.definitions import find_definition_problems, resolve_definitions
+from avdd.experiment.config.keys import get_base_name, get_validation_feature_set
 from avdd.experiment.config.registry import BALANCING_METHODS, CORPUS_READERS, STUDIES, SYSTEMS
 from avdd.experiment.config.settings import (
+    AugmentationSettings,
     ComparisonSettings,
     CorpusSettings,
     DiagnosisSettings,
+    EncoderSettings,
+    ExtractionSettings,
     FeatureSetDefinition,
     Name,
     Names,
@@ -26,6 +30,7 @@ from avdd.experiment.config.settings import (
     RobustnessSettings,
     Settings,
 )
+from avdd.features.registry import FEATURE_SETS
 
 _POOL_KEYS = {"kind", "members", "selection", "exclude", "similar_ids"}
 
@@ -50,8 +55,43 @@ class Config(RobustnessSettings, ComparisonSettings, OperatingPointSettings, Dia
 
     @property
     def table_feature_sets(self) -> list[str]:
-        """The entries of `feature_sets` that are read from a table, not extracted."""
-        return [name for name, definition in self.feature_sets.items() if definition.table]
+        """The feature sets, under any qualified name, that are read from a table."""
+        tables = {name for name, definition in self.feature_sets.items() if definition.table}
+        return [name for name in self.all_feature_sets if get_base_name(name) in tables]
+
+    @property
+    def all_feature_sets(self) -> list[str]:
+        """Every built-in and user-defined feature set, and each that a system qualifies."""
+        return [*FEATURE_SETS, *self.feature_sets, *self._get_qualifying_systems()]
+
+    def get_feature_settings(
+        self, feature_set: str
+    ) -> tuple[ExtractionSettings, AugmentationSettings]:
+        """Return the settings under which `feature_set`, which may be qualified, is extracted."""
+        system = self._get_qualifying_systems().get(feature_set, "")
+        return self.get_extraction(system), self.get_augmentation(system)
+
+    @override
+    def get_encoder(self, feature_set: str) -> EncoderSettings | None:
+        """Return the encoder behind `feature_set`, which may be qualified, if it has one."""
+        return self.get_feature_settings(feature_set)[0].get_encoder(get_base_name(feature_set))
+
+    def _get_qualifying_systems(self) -> dict[str, str]:
+        """Return, for each qualified feature set, one system that has its settings."""
+        systems = {}
+        for system in self.system_definitions:
+            names = self.get_system(system).feature_sets
+            systems |= dict.fromkeys((*names, get_validation_feature_set(names)), system)
+        return {name: system for name, system in systems.items() if name != get_base_name(name)}
+
+    @property
+    def absent_corpora(self) -> list[str]:
+        """The `optional` corpora that are not on disk. `datasets` no longer lists them."""
+        return [
+            name
+            for name, corpus in self.corpora.items()
+            if corpus.optional and not Path(corpus.path).expanduser().exists()
+        ]
 
     @property
     def corpora_in_use(self) -> dict[str, CorpusSettings]:
@@ -105,6 +145,14 @@ def resolve_config(overrides: Mapping[str, Any], workflow_root: Path) -> Config:
     except ValidationError as error:
         raise_if_any(list(dict.fromkeys(map(_format_error, error.errors()))))
         raise
+    # If every dataset is absent, they stay, and the plan reports each.
+    datasets = tuple(name for name in config.datasets if name not in config.absent_corpora)
+    config = config.model_copy(
+        update={
+            "system_definitions": resolve_definitions(config),
+            "datasets": datasets or config.datasets,
+        }
+    )
     raise_if_any(list(_find_unknown_names(config)))
     has_pool = any(config.corpora[name].kind == POOL_KIND for name in config.datasets)
     if has_pool and "members" not in config.studies:
@@ -152,6 +200,8 @@ def _get_valid_keys(section_keys: list[str]) -> list[str]:
             annotation = get_args(annotation)[1]
         else:
             annotation = cast("Any", _get_fields(annotation)[key].annotation)
+        if type(None) in get_args(annotation):  # section | None
+            annotation = get_args(annotation)[0]
     is_section = isinstance(annotation, type) and issubclass(annotation, Settings)
     return list(_get_fields(annotation)) if is_section else []
 
@@ -178,7 +228,7 @@ def _find_unknown_names(config: Config) -> Iterator[str]:
     yield from find_definition_problems(config.feature_sets, config.system_definitions)
     for name, system in config.system_definitions.items():
         has_table = set(system.feature_sets) & set(config.table_feature_sets)
-        if has_table and name in config.systems and config.augmentation.copies:
+        if has_table and name in config.systems and config.get_copy_count(name):
             yield (
                 f"config: augmentation needs audio, and the system {name} reads features from a "
                 "table. Set `augmentation.copies` to 0, or run that system separately."

@@ -35,6 +35,12 @@ def format_redacted_config(config: Config) -> str:
             | {key: "(a file)" for key in keys if getattr(entry, key)}
             for name, entry in getattr(config, section).items()
         }
+    for name, system in config.system_definitions.items():
+        # A system's section overrides the config's own, so its default values count too.
+        values = system.model_dump(mode="json", include={"encoder", "augmentation"})
+        if system.encoder:
+            values["encoder"]["model"] = get_public_model_name(system.encoder.model)
+        content["system_definitions"][name] |= {k: v for k, v in values.items() if v}
     content["corpora"] = {
         name: corpus.model_dump(
             mode="json", include=_PUBLIC_CORPUS_KEYS, exclude_unset=True, by_alias=True

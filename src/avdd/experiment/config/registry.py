@@ -69,6 +69,8 @@ class System:
     min_copy_count: int = 0
     # The relative total variance of each of `feature_sets`; the default is equal shares.
     block_weights: tuple[float, ...] = ()
+    # Whether test rows are clipped to the range of the training rows.
+    clips_to_range: bool = True
 
 
 SYSTEMS = {

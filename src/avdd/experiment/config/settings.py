@@ -6,13 +6,17 @@ config.yaml documents the keys. `loading.Config` is the union of the stage model
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from avdd.core.constants import DEFAULT_ENCODER_LAYERS
+from avdd.core.fingerprint import hash_values
+from avdd.experiment.config.keys import qualify_feature_set
 from avdd.experiment.config.registry import SYSTEMS, System
+from avdd.features.registry import ENCODER_FEATURE_SETS
 from avdd.features.spec import UserFunction
 
 _KEYWORDS = {"None": None, "null": None, "True": True, "true": True, "False": False, "false": False}
@@ -58,6 +62,7 @@ type Parameter = Annotated[Any, BeforeValidator(_parse_literals)]
 type UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 type Seed = Annotated[int, Field(ge=0, lt=2**32)]
 type Fraction = Annotated[float, Field(gt=0, lt=1)]
+type PreprocessingName = Literal["standard", "none"]
 type TableField = Literal[
     "path", "speaker", "label", "gender", "age", "audio_type", "diagnosis", "date", "visit",
     "site", "device", "start", "end",
@@ -102,6 +107,8 @@ class CorpusSettings(Settings):
 
     kind: str
     path: str = ""
+    # Whether a run skips the corpus if `path` does not exist.
+    optional: bool = False
     channel: int | None = Field(default=None, ge=0)
     url: str | None = None
     speakers: int = Field(default=240, ge=1, le=50_000)
@@ -151,17 +158,6 @@ class FeatureSetDefinition(Settings):
         )
 
 
-class SystemDefinition(Settings):
-    """One entry of `system_definitions`: a scikit-learn estimator, or outside predictions."""
-
-    feature_sets: OptionalNames = ()
-    estimator: ImportName | None = None
-    parameters: Mapping[str, Parameter] = {}
-    search: Mapping[str, Annotated[tuple[Parameter, ...], Field(min_length=1)]] = {}
-    predictions: UserPath | None = None
-    threshold: float | None = Field(default=None, allow_inf_nan=False)
-
-
 class SmoteSettings(Settings):
     """The parameters of the over-sampling and under-sampling methods."""
 
@@ -188,6 +184,25 @@ class EncoderSettings(Settings):
     )
     precision: Literal["float32", "bfloat16"] = "float32"
     device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+class SystemDefinition(Settings):
+    """One entry of `system_definitions`: a variant of a system, an estimator, or predictions.
+
+    After `resolve_definitions`, `extends` is a built-in system or None, and `preprocessing`,
+    `encoder` and `augmentation` are complete, or None if they equal the config's own.
+    """
+
+    extends: Name | None = None
+    preprocessing: PreprocessingName | None = None
+    encoder: EncoderSettings | None = None
+    augmentation: AugmentationSettings | None = None
+    feature_sets: OptionalNames = ()
+    estimator: ImportName | None = None
+    parameters: Mapping[str, Parameter] = {}
+    search: Mapping[str, Annotated[tuple[Parameter, ...], Field(min_length=1)]] = {}
+    predictions: UserPath | None = None
+    threshold: float | None = Field(default=None, allow_inf_nan=False)
 
 
 class OperatingPointTargets(Settings):
@@ -224,7 +239,7 @@ class SeedSettings(Settings):
 class ExtractionSettings(Settings):
     """The settings of feature extraction."""
 
-    preprocessing: Literal["standard", "none"] = "standard"
+    preprocessing: PreprocessingName = "standard"
     encoder: EncoderSettings = Field(default_factory=EncoderSettings)
 
     def get_encoder(self, feature_set: str) -> EncoderSettings | None:
@@ -241,20 +256,53 @@ class TrainingSettings(SeedSettings):
     balancing: Names = ("none", "smote", "borderline_smote", "svm_smote", "adasyn")
     smote: SmoteSettings = Field(default_factory=SmoteSettings)
     augmentation: AugmentationSettings = Field(default_factory=AugmentationSettings)
+    clip_features: bool = True
     system_definitions: Mapping[Name, SystemDefinition] = {}
 
     def get_system(self, name: str) -> System | SystemDefinition:
-        """Return a `System` if `name` has a built-in classifier, or else the user's definition."""
-        if (definition := self.system_definitions.get(name)) is None:
-            return SYSTEMS[name]
-        has_own_classifier = definition.estimator or definition.predictions
-        return definition if has_own_classifier else System(definition.feature_sets)
+        """Return a `System` if `name` has a built-in classifier, or else the user's definition.
+
+        Its `feature_sets` are qualified by any settings in which it differs from the config's own.
+        """
+        definition = self.system_definitions.get(name) or SystemDefinition(extends=name)
+        base = SYSTEMS[definition.extends] if definition.extends else System(())
+        names = definition.feature_sets or base.feature_sets
+        feature_sets = tuple(
+            self._qualify_feature_set(base_name, definition) for base_name in names
+        )
+        if definition.estimator or definition.predictions:
+            return definition.model_copy(update={"feature_sets": feature_sets})
+        return replace(
+            base,
+            feature_sets=feature_sets,
+            block_weights=base.block_weights if names == base.feature_sets else (),
+            clips_to_range=self.clip_features,
+        )
+
+    def _qualify_feature_set(self, name: str, definition: SystemDefinition) -> str:
+        encoder = definition.encoder if name in ENCODER_FEATURE_SETS else None
+        # Systems that differ only in the number of copies share one file of them.
+        simulation, default_simulation = (
+            (augmentation.seed, augmentation.excerpt_seconds)
+            for augmentation in (definition.augmentation or self.augmentation, self.augmentation)
+        )
+        return qualify_feature_set(
+            name,
+            definition.preprocessing,
+            encoder and hash_values(encoder),
+            hash_values(simulation) if simulation != default_simulation else None,
+        )
+
+    def get_augmentation(self, name: str) -> AugmentationSettings:
+        """Return the `augmentation` of the system `name`."""
+        definition = self.system_definitions.get(name)
+        return (definition and definition.augmentation) or self.augmentation
 
     def get_copy_count(self, name: str) -> int:
         """Return the number of augmented copies of each recording that the system `name` needs."""
         system = self.get_system(name)
         min_count = system.min_copy_count if isinstance(system, System) else 0
-        return max(self.augmentation.copies, min_count)
+        return max(self.get_augmentation(name).copies, min_count)
 
     @property
     def outside_systems(self) -> list[str]:
@@ -311,7 +359,19 @@ class CrossCorpusSettings(SystemStudySettings, FinalModelSettings):
     """The settings of the `cross_corpus` study."""
 
 
-class RobustnessSettings(SystemStudySettings, ExtractionSettings):
+class SystemExtractionSettings(SystemStudySettings, ExtractionSettings):
+    """The settings of every system's feature extraction."""
+
+    def get_extraction(self, system: str) -> ExtractionSettings:
+        """Return the `preprocessing` and the `encoder` of `system`."""
+        definition = self.system_definitions.get(system) or SystemDefinition()
+        return ExtractionSettings.model_construct(
+            preprocessing=definition.preprocessing or self.preprocessing,
+            encoder=definition.encoder or self.encoder,
+        )
+
+
+class RobustnessSettings(SystemExtractionSettings):
     """The settings of the `robustness` study."""
 
     robustness: RobustnessOptions = Field(default_factory=RobustnessOptions)

@@ -17,7 +17,7 @@ from avdd.audio.recording import Recording
 from avdd.core.concurrency import get_core_count, map_in_processes, map_in_threads
 from avdd.core.errors import AvddError
 from avdd.core.fingerprint import hash_implementation, hash_values
-from avdd.experiment.config.keys import Shard, TaskKey
+from avdd.experiment.config.keys import Shard, TaskKey, get_base_name
 from avdd.experiment.config.settings import AugmentationSettings
 from avdd.experiment.datasets.dataset import create_copy_rows
 from avdd.experiment.datasets.feature_cache import (
@@ -108,9 +108,10 @@ def extract_features(
         stores += [_open_store(extraction, other, rows, keys) for other in extraction.companions]
         _fill_stores(extraction, stores, missing, thread_count)
     noun = "copies" if extraction.augmentation else "recordings"
-    for filled in (store, *(other for other in stores[1:] if other.new_count)):
+    for (name, _), filled in zip((request, *extraction.companions), stores, strict=False):
         counts = f"extracted {filled.new_count:,} {noun}, reused {len(keys) - filled.new_count:,}"
-        print(f"{extraction.format_label(filled.spec.name)}: {counts}", file=sys.stderr)
+        if filled is store or filled.new_count:
+            print(f"{extraction.format_label(name)}: {counts}", file=sys.stderr)
     values = np.array([store.vectors[key] for key in keys], np.float32)
     values = values.reshape(len(keys), store.spec.width)
     return FeatureTable(usable.recording.tolist(), store.extractor.columns, values, store.spec)
@@ -141,7 +142,7 @@ def _open_store(
     keys: Sequence[str],
     discard_before: float = 0.0,
 ) -> _FeatureStore:
-    name, options = request
+    name, options = get_base_name(request[0]), request[1]
     root, extractor = open_cache(extraction.cache_directory), load_extractor(name, options)
     code_digest = hash_front_end(name)
     if isinstance(extractor, FunctionExtractor):

@@ -6,10 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from avdd.core.io import write_parquet
+from avdd.experiment.config.keys import get_base_name
 from avdd.experiment.datasets.cohort import add_repeat_folds, select_cohort
+from avdd.experiment.datasets.feature_import import DatasetOrigins, import_feature_table
 from avdd.experiment.datasets.feature_store import write_features
 from avdd.experiment.datasets.partitions import DatasetPartition
-from avdd.experiment.datasets.user_tables import import_feature_table
 
 
 def write_cohort(
@@ -29,15 +30,8 @@ def write_cohort(
 
 
 def write_imported_features(
-    table_path: str,
-    inspected_path: str,
-    feature_set: str,
-    dataset: str,
-    origins: Sequence[tuple[str, str]],
-    output_path: str,
+    table_path: str, cohort_path: str, feature_set: str, origins: DatasetOrigins, output_path: str
 ) -> None:
     """Write the rows of the usable recordings in the user's table as a features file."""
-    inspected = pd.read_parquet(inspected_path)
-    recordings = inspected.recording[inspected.reason == ""].tolist()
-    features = import_feature_table(Path(table_path), feature_set, dataset, recordings, origins)
-    write_features(features, output_path)
+    cohort, name = pd.read_parquet(cohort_path), get_base_name(feature_set)
+    write_features(import_feature_table(Path(table_path), name, cohort, origins), output_path)

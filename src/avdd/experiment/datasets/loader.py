@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from avdd.experiment.config.keys import ExperimentKey, TaskKey, get_tasks
+from avdd.experiment.config.keys import (
+    ExperimentKey,
+    TaskKey,
+    get_tasks,
+    get_validation_feature_set,
+)
 from avdd.experiment.config.settings import TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset, append_copy_rows, select_rows
 from avdd.experiment.datasets.feature_store import FeatureTable, concatenate_tables, read_features
-from avdd.features.registry import VALIDATION_FEATURE_SET
 
 _OTHER_SEX = {"female": "male", "male": "female"}
 
@@ -77,11 +81,12 @@ class DatasetLoader:
         features = {
             task.audio_type: [read_table(task, name) for name in feature_sets] for task in tasks
         }
+        validation_name = get_validation_feature_set(feature_sets)
         validation_features = {
-            task.audio_type: read_table(task, VALIDATION_FEATURE_SET)
+            task.audio_type: read_table(task, validation_name)
             for task in tasks
-            if (task, VALIDATION_FEATURE_SET) in self.feature_paths
-            or (task, VALIDATION_FEATURE_SET, partner) in self.shared_band_paths
+            if (task, validation_name) in self.feature_paths
+            or (task, validation_name, partner) in self.shared_band_paths
         }
         other_sex = _OTHER_SEX.get(key.gender) if validation_features else None
         other_sex_rows = select_gender(other_sex) if other_sex else None

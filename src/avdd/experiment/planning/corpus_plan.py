@@ -34,11 +34,6 @@ class CorpusPlan:
         return {name: rows[rows.is_selected] for name, rows in self.all_recordings.items()}
 
     @property
-    def origins(self) -> list[tuple[str, str]]:
-        """Each corpus that the recordings belong to, with the prefix that its IDs get here."""
-        return [(name, source.id_prefix) for source in self.sources for name in source.lineage]
-
-    @property
     def synthetic_directories(self) -> list[str]:
         """The directories of audio that a job must generate first."""
         return [source.settings.path for source in self.sources if source.settings.kind == "demo"]

@@ -11,7 +11,15 @@ from avdd.core.errors import AvddError, exit_on_user_error
 from avdd.core.fingerprint import hash_library_versions
 from avdd.core.sources import walk_files
 from avdd.experiment.config import settings
-from avdd.experiment.config.keys import ExperimentKey, Shard, Split, TaskKey, get_tasks
+from avdd.experiment.config.keys import (
+    ExperimentKey,
+    Shard,
+    Split,
+    TaskKey,
+    get_base_name,
+    get_tasks,
+    get_validation_feature_set,
+)
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import BALANCING_METHODS, STUDIES, SYSTEMS
 from avdd.experiment.planning.layout import AUGMENTED_VARIANT, Layout, format_input_name
@@ -19,7 +27,7 @@ from avdd.experiment.planning.own_methods import get_code_digest, hash_user_esti
 from avdd.experiment.planning.plan import Plan
 from avdd.experiment.planning.regression_plan import RegressionKey, get_regression_systems
 from avdd.features.base import hash_front_end
-from avdd.features.registry import FEATURE_SETS, VALIDATION_FEATURE_SET
+from avdd.features.registry import ENCODER_FEATURE_SETS, FEATURE_SETS, VALIDATION_FEATURE_SET
 from avdd.features.spec import ExtractorOptions
 from avdd.features.user_function import hash_function_inputs
 from avdd.models.pretrained import SEVERITY_TARGETS
@@ -96,15 +104,39 @@ class JobInputs:
 
     def get_extractor_options(self, feature_set: str) -> ExtractorOptions:
         """Return the configured options of `feature_set`."""
-        options = dict(self.config.get_encoder(feature_set) or {})
-        if (definition := self.config.feature_sets.get(feature_set)) and definition.function:
+        name, options = get_base_name(feature_set), dict(self.config.get_encoder(feature_set) or {})
+        if definition := self.config.feature_sets.get(name):
             options["function"] = definition.get_function()
-        preprocessing = PREPROCESSING_BY_NAME[self.config.preprocessing]
-        return ExtractorOptions(**options, preprocessing=preprocessing)
+        preprocessing = self.config.get_feature_settings(feature_set)[0].preprocessing
+        # The validators' features are always those of the preprocessed signal.
+        preprocessing = "standard" if name == VALIDATION_FEATURE_SET else preprocessing
+        return ExtractorOptions(**options, preprocessing=PREPROCESSING_BY_NAME[preprocessing])
+
+    def get_companions(
+        self, feature_set: str, is_augmented: bool
+    ) -> list[tuple[str, ExtractorOptions]]:
+        """Return the other configured feature sets to extract from the audio of `feature_set`.
+
+        An encoder runs in batches, and a user's function may fail, so each keeps its own pass.
+        """
+        counts = self._get_copy_counts(self.config.systems, validates_input=True)
+        shared_names = FEATURE_SETS.keys() - ENCODER_FEATURE_SETS
+        names = [name for name in counts if get_base_name(name) in shared_names]
+        if feature_set not in names:
+            return []
+        if is_augmented:
+            augmentation = self.get_augmentation(feature_set)
+            names = [n for n in names if counts[n] and self.get_augmentation(n) == augmentation]
+        # Qualified names that differ only in their augmented copies share their other rows.
+        distinct_names: dict[tuple[str, ExtractorOptions], str] = {}
+        for name in (feature_set, *names):
+            distinct_names.setdefault((get_base_name(name), self.get_extractor_options(name)), name)
+        return [(name, options) for (_, options), name in list(distinct_names.items())[1:]]
 
     def get_extraction_code(self, feature_set: str) -> list[object]:
         """Return the code and libraries that `feature_set` runs besides the static imports."""
-        return [hash_front_end(feature_set), FEATURE_SETS.get(feature_set)]
+        name = get_base_name(feature_set)
+        return [hash_front_end(name), FEATURE_SETS.get(name)]
 
     def hash_user_extractor(self, feature_set: str) -> list[object]:
         """Return the digests of the user's code or local weights behind `feature_set`."""
@@ -168,23 +200,28 @@ class JobInputs:
     def get_augmentation(self, feature_set: str) -> settings.AugmentationSettings:
         """Return the augmentation with as many copies as any system needs of `feature_set`."""
         # A target may name a system that is not configured.
-        counts = self._get_copy_counts([*SYSTEMS, *self.config.systems], validates_input=True)
+        counts = self._get_copy_counts(
+            [*SYSTEMS, *self.config.system_definitions], validates_input=True
+        )
         configured = self._get_copy_counts(self.config.systems, validates_input=True)
         copies = configured.get(feature_set) or counts.get(feature_set, 0)
-        return self.config.augmentation.model_copy(update={"copies": copies})
+        augmentation = self.config.get_feature_settings(feature_set)[1]
+        return augmentation.model_copy(update={"copies": copies})
 
     def _get_copy_counts(self, systems: Sequence[str], validates_input: bool) -> dict[str, int]:
         counts: dict[str, int] = {}
         for system in systems:
             names = self.config.get_system(system).feature_sets
-            for name in (*names, VALIDATION_FEATURE_SET) if validates_input and names else names:
+            for name in (
+                (*names, get_validation_feature_set(names)) if validates_input and names else names
+            ):
                 counts[name] = max(counts.get(name, 0), self.config.get_copy_count(system))
         return counts
 
     def get_all_features(self) -> list[str]:
-        """Return the feature files of the configured systems."""
+        """Return every feature file that the fits of the configured systems read."""
         keys = self.get_plan().all_experiments
-        inputs = self.get_training_data(keys, self.config.systems, validates_input=False)
+        inputs = self.get_training_data(keys, self.config.systems)
         return [inputs[name] for name in sorted(inputs.keys() - self.get_cohorts(keys))]
 
     def get_models(self, keys: Sequence[ExperimentKey], stems: Sequence[str]) -> list[str]:
@@ -263,6 +300,11 @@ class JobInputs:
     def get_feature_selection(self, system: str) -> tuple[Sequence[str], int]:
         """Return the feature sets of `system`, and its number of augmented copies."""
         return self.config.get_system(system).feature_sets, self.config.get_copy_count(system)
+
+    def get_regression_settings(self, system: str) -> settings.RegressionSettings:
+        """Return the settings of a regression by `system`, with that system's augmentation."""
+        update = {"augmentation": self.config.get_augmentation(system)}
+        return self.config.model_copy(update=update).select(settings.RegressionSettings)
 
     def expand_regressions(self, pattern: str) -> list[str]:
         """Return `pattern` for every regression and system."""

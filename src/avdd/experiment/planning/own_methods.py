@@ -7,8 +7,10 @@ from pathlib import Path
 from avdd.core.errors import AvddError
 from avdd.core.sources import FileSource
 from avdd.core.user_code import hash_user_code
+from avdd.experiment.config.keys import get_base_name
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.settings import SystemDefinition
+from avdd.features.user_function import hash_function_inputs
 
 # Every job of a system or a feature set asks for the same digest.
 get_code_digest = cache(hash_user_code)
@@ -43,11 +45,12 @@ def find_own_method_problems(config: Config, feature_sets: Iterable[str]) -> Ite
             except AvddError as error:
                 yield f"config: system_definitions.{name}: {error}"
     for name in feature_sets:
-        if feature_set := config.feature_sets.get(name):
+        if feature_set := config.feature_sets.get(get_base_name(name)):
             try:
                 _check_file(feature_set.table)
-                if feature_set.function:
-                    hash_user_code(feature_set.function)
+                if function := feature_set.get_function():
+                    hash_user_code(function.name)
+                    hash_function_inputs(function)
             except AvddError as error:
                 yield f"config: feature_sets.{name}: {error}"
 

@@ -1,5 +1,7 @@
 """What a config asks for, determined before any job runs."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -15,7 +17,9 @@ from avdd.core.formatting import format_count
 from avdd.experiment.config.keys import ExperimentKey, TaskKey, get_tasks
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
+from avdd.experiment.corpora.manifest import COLUMNS
 from avdd.experiment.corpora.readers.svd import SVD_TASKS
+from avdd.experiment.datasets.feature_import import DatasetOrigins
 from avdd.experiment.datasets.published import PUBLISHED_FOLD_COUNT, get_published_list_paths
 from avdd.experiment.planning.corpus_plan import CorpusPlan
 from avdd.experiment.planning.corpus_sources import (
@@ -117,6 +121,26 @@ class Plan:
         self.get_recordings(task)
         return self.corpora[task.dataset].listings[task.audio_type]
 
+    def get_origins(self, task: TaskKey) -> DatasetOrigins:
+        """Return what it takes to find the recordings of `task` in a user's table of features."""
+        sources = self.corpora[task.dataset].sources
+        paths = defaultdict(set)
+        for source in (source for corpus in self.corpora.values() for source in corpus.sources):
+            rows = source.manifest.recordings
+            for recording, path in zip(rows.recording, rows.path, strict=True):
+                paths[recording].add(os.path.abspath(path))  # noqa: PTH100 (no file system access)
+        return DatasetOrigins(
+            task.dataset,
+            [(name, source.id_prefix) for source in sources for name in source.lineage],
+            [
+                source.id_prefix + recording
+                for source in sources
+                for recording in source.manifest.recordings.recording
+                if len(paths[recording]) > 1
+            ],
+            [name for s in sources for name in s.manifest.recordings.columns.drop(COLUMNS)],
+        )
+
     def get_published_lists(self, task: TaskKey) -> list[str]:
         """Return the paths below data/lst of the lists that partition `task`, if any do."""
         if self.config.partition != "published":
@@ -135,6 +159,8 @@ def create_plan(config: Config, layout: Layout) -> Plan:
     """Read the corpora of `config`, and return their plan with any `problems` listed in it."""
     plan = Plan(config, layout)
     known_audio_types = set(_STANDARD_AUDIO_TYPES)
+    for name in config.absent_corpora:
+        plan.notes.append(f"{name} is skipped: it is optional, and is not on disk")
     for name in config.datasets:
         try:
             sources = read_sources(name, config, layout)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from avdd.core import limits
-from avdd.experiment.config.keys import ExperimentKey, TaskKey, get_tasks
+from avdd.experiment.config.keys import ExperimentKey, TaskKey, get_base_name, get_tasks
 from avdd.experiment.config.registry import STUDIES
 from avdd.experiment.planning.plan import Plan
 from avdd.features.registry import ENCODER_FEATURE_SETS
@@ -44,7 +44,7 @@ def estimate_audio_job(
     """Estimate checking, or extracting `feature_set` from, one shard of `task` on one core."""
     row_count = len(plan.get_recordings(task)) // shard_count
     megabytes = plan.corpora[task.dataset].get_megabytes(task.audio_type) / shard_count
-    is_encoder = feature_set in ENCODER_FEATURE_SETS
+    is_encoder = get_base_name(feature_set or "") in ENCODER_FEATURE_SETS
     seconds = (0.02 * row_count + 0.4 * megabytes) * (5 if is_encoder else 1)
     seconds *= 1 + 2 * plan.config.max_copy_count * bool(feature_set)
     return ResourceEstimate(2 * _PROCESS_MEGABYTES * (1 + is_encoder) + 0.12 * row_count, seconds)

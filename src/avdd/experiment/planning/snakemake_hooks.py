@@ -76,6 +76,11 @@ class WorkflowRun:
         _wrap_method(workflow, "execute", self._execute)
         _wrap_method(workflow, "_build_dag", self._build_dag)
 
+    @property
+    def is_local(self) -> bool:
+        """Whether all jobs run on this machine, under this process."""
+        return self._workflow.is_main_process and self._workflow.local_exec
+
     def get_plan(self) -> Plan:
         """Read the corpora, once. A missing one is an error, unless `download` is a target too."""
         if self._plan is None:

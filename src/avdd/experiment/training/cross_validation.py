@@ -12,18 +12,18 @@ from avdd.core.errors import AvddError
 from avdd.experiment.config.keys import Split
 from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset
-from avdd.experiment.datasets.user_tables import (
-    align_rows,
-    format_recordings,
-    parse_numbers,
-    read_user_table,
-    select_dataset_rows,
-)
 from avdd.experiment.evaluation.metrics import compute_fold_metrics
 from avdd.experiment.training.balancing.base import BalancedRows
 from avdd.experiment.training.detectors import export_models
 from avdd.experiment.training.fit import TrainedSystem, score_cases, train_system
 from avdd.models.model import Detector
+from avdd.tables.values import (
+    align_rows,
+    format_recordings,
+    parse_numbers,
+    read_value_table,
+    select_dataset_rows,
+)
 
 
 class FoldResult(NamedTuple):
@@ -156,7 +156,7 @@ def read_outside_scores(dataset: Dataset, system: str, definition: SystemDefinit
         AvddError: If a recording has no row, several rows, no number, or another fold.
     """
     path, repeat = Path(str(definition.predictions)), dataset.repeat
-    table = read_user_table(path, ["recording", "fold", "score"])
+    table = read_value_table(path, ["recording", "fold", "score"])
     table = select_dataset_rows(table, dataset.name)
     subject = f"system {system}: {path}, for {dataset.name} {dataset.audio_type}"
     if "gender" in table and "both" in set(table.gender):

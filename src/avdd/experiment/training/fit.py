@@ -1,7 +1,7 @@
 """Training a system on some rows of a dataset under several balancings, and scoring others."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -106,6 +106,7 @@ def _balance_features(
     definition: SystemDefinition, settings: TrainingSettings, rows: pd.DataFrame, x: np.ndarray
 ) -> tuple[Scaler, dict[str, BalancedRows]]:
     linear_system, blocks = _get_scaling(definition, [x.shape[1]])
+    linear_system = replace(linear_system, clips_to_range=settings.clip_features)
     trainer = select_trainer_class(len(x))(linear_system, x, blocks)
     y = rows.is_pathological.to_numpy(int)
     return trainer.scaler, {

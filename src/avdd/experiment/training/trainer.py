@@ -40,7 +40,7 @@ class Trainer(ABC):
 
     def __init__(self, system: System, x: np.ndarray, blocks: Sequence[int]) -> None:
         self.system = system
-        self.scaler = Scaler.fit(x, system.z_limit)
+        self.scaler = Scaler.fit(x, system.z_limit, system.clips_to_range)
         # A block's total variance does not depend on its width. A system's `block_weights` apply
         # only if `x` has all its feature sets.
         has_weights = len(system.block_weights) == len(blocks)
