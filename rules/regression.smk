@@ -71,7 +71,9 @@ rule regression:
     run:
         from avdd.experiment.studies.regression import write_regression_section
 
-        write_regression_section(input.metrics, input.predictions, output.figures, output.section)
+        write_regression_section(
+            input.metrics, input.predictions, output.figures, output.section
+        )
 
 
 rule pretrained:

@@ -17,7 +17,7 @@ from avdd.core.formatting import format_count
 from avdd.experiment.config.keys import ExperimentKey, TaskKey, get_tasks
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
-from avdd.experiment.corpora.manifest import COLUMNS
+from avdd.experiment.corpora.manifest import NUMERIC_COLUMNS
 from avdd.experiment.corpora.readers.svd import SVD_TASKS
 from avdd.experiment.datasets.feature_import import DatasetOrigins
 from avdd.experiment.datasets.published import PUBLISHED_FOLD_COUNT, get_published_list_paths
@@ -138,7 +138,7 @@ class Plan:
                 for recording in source.manifest.recordings.recording
                 if len(paths[recording]) > 1
             ],
-            [name for s in sources for name in s.manifest.recordings.columns.drop(COLUMNS)],
+            list(self.get_recordings(task).select_dtypes(float).columns.drop(NUMERIC_COLUMNS)),
         )
 
     def get_published_lists(self, task: TaskKey) -> list[str]:
