@@ -39,6 +39,7 @@ rule all:
 rule tables:
     """The tidy tables and the paper's Tables 1, 3, 4 and 5: no figures, no studies."""
     input:
+        rules.external.output.tables if settings.test_datasets else [],
         select_if_detecting(TABLES),
         get_regression_tables,
         lambda _: jobs.get_fold_models(),

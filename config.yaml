@@ -2,6 +2,8 @@
 
 # The corpora to run, by their names under `corpora`.
 datasets: [demo]
+# Corpora that are never trained on: each model of `datasets` is tested on them once.
+test_datasets: []
 # Also combined, vowel_i, vowel_u, read_text, free_speech, and any type that your table names.
 audio_types: [vowel_a, phrase]
 # One model for each; `both` is trained on everyone.
@@ -94,6 +96,10 @@ encoder:
 prevalence: 0.5
 # Resamples of the speakers behind each interval of the audit.
 bootstrap: 2000
+
+tsne:
+  # Columns of the recordings table, such as gender, age or site; each gets a panel.
+  color_by: [label]
 
 operating_points:
   # The share of patients that the screening threshold aims to find.

@@ -40,7 +40,7 @@ rule plot_tsne:
     params:
         **track(
             experiments=rerun_only(lambda _: get_plan().single_type_experiments),
-            settings=jobs.select_settings(stage_settings.SystemStudySettings, TSNE_SYSTEMS),
+            settings=jobs.select_settings(stage_settings.EmbeddingSettings, TSNE_SYSTEMS),
             code=lambda _: jobs.training_code,
         ),
     script:

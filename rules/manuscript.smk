@@ -21,6 +21,15 @@ rule write_audit_tables:
         write_latex_tables(input, output)
 
 
+use rule write_audit_tables as write_external_tables with:
+    input:
+        STUDY_TABLES["external"],
+    output:
+        expand("results/manuscript/{name}.tex", name=["external", "external_comparisons"]),
+    log:
+        "results/logs/write_external_tables.log",
+
+
 rule write_methods:
     input:
         cohorts=get_all_cohorts,
@@ -37,6 +46,7 @@ rule write_methods:
     params:
         **track(
             settings=settings,
+            coverage=COVERAGE,
             code=lambda _: [hash_package_file("experiment/reporting/manuscript/references.bib")],
         ),
     run:
@@ -44,6 +54,7 @@ rule write_methods:
 
         write_methods(
             params.settings,
+            dict(params.coverage),
             input.cohorts,
             input.summary or None,
             input.regression or None,
@@ -55,6 +66,7 @@ rule plot_panels:
     """Single-panel vector figures at the width of a column."""
     input:
         **{name: STUDY_TABLES[name] for name in settings.studies},
+        cohorts=get_all_cohorts,
         folds=rules.summarize_folds.output.folds,
         predictions=rules.collect_predictions.output.predictions,
     output:
@@ -68,6 +80,7 @@ rule plot_panels:
     params:
         **track(
             experiments=rerun_only(lambda _: get_plan().main_experiments),
+            coverage=COVERAGE,
             studies=rerun_only(settings.studies),
             code=[STUDIES[name] for name in settings.studies],
         ),
@@ -77,6 +90,7 @@ rule plot_panels:
 
 DETECTION_MANUSCRIPT = [
     *(rules.write_audit_tables.output if "audit" in settings.studies else []),
+    *(rules.write_external_tables.output if settings.test_datasets else []),
     *rules.plot_panels.output,
     *rules.write_paper_tables.output,
 ]

@@ -1,5 +1,6 @@
 # One rule per study, named after it, and the report.
 
+COVERAGE = rerun_only(lambda _: list(get_plan().coverage.items()))
 STUDY_TABLES = {
     name: [f"results/tables/{table}.csv" for table in (name, *entry.extra_tables)]
     for name, entry in STUDIES.items()
@@ -51,6 +52,7 @@ for study, entry in STUDIES.items():
             recordings=rules.list_recordings.output if study == "error_analysis" else [],
         output:
             tables=[report(path, category="Studies") for path in STUDY_TABLES[study]],
+            parquet_tables=[f"results/tables/{name}.parquet" for name in entry.parquet_tables],
             figures=get_figure_outputs(study),
             section=f"results/studies/{study}.json",
         log:
@@ -72,7 +74,7 @@ for study, entry in STUDIES.items():
             run_study(
                 params.study,
                 create_study_inputs(input, params, threads),
-                output.tables,
+                [*output.tables, *output.parquet_tables],
                 output.figures,
                 output.section,
             )
@@ -95,6 +97,7 @@ rule write_report:
         **track(
             notes=rerun_only(lambda _: get_plan().notes),
             kinds=CORPUS_KINDS,
+            coverage=COVERAGE,
             config_yaml=rerun_only(lambda _: format_redacted_config(settings)),
             code=lambda _: [hash_package_file("experiment/reporting/page.html")],
         ),
@@ -105,6 +108,7 @@ rule write_report:
             **input,
             notes=params.notes,
             kinds=params.kinds,
+            coverage=dict(params.coverage),
             config_yaml=params.config_yaml,
             output_path=output.page,
         )

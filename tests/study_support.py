@@ -43,6 +43,7 @@ def write_predictions(inputs):
     results = [
         train_fold(inputs.loader.load_dataset(key, ["compare"]), system, fold, inputs.settings)
         for key, fold in inputs.fold_paths
+        if key.dataset not in inputs.settings.test_datasets
         for system in inputs.settings.systems
     ]
     pd.concat(result.predictions for result in results).to_parquet(inputs.predictions_path)
@@ -54,6 +55,8 @@ def run_prerequisites(name, inputs):
     entry = STUDIES[name]
     if entry.reads == "predictions" or entry.reuses_predictions:
         write_predictions(inputs)
+    else:
+        inputs.predictions_path = ""
     for (key, fold), path in inputs.fold_paths.items() if entry.has_fold_jobs else ():
         run_study_fold(name, replace(inputs, experiments=[key], notes=[]), fold, path)
 

@@ -21,7 +21,6 @@ from avdd.experiment.evaluation.metrics import compute_metrics
 from avdd.experiment.planning.job_inputs import JobInputs
 from avdd.experiment.planning.layout import create_loader
 from avdd.experiment.studies.recording_conditions import Condition
-from avdd.experiment.studies.robustness import compute_credit
 from avdd.experiment.training.cross_validation import train_fold
 from avdd.experiment.training.validators import get_speech_seconds
 from avdd.features.validation import split_validation_features
@@ -145,7 +144,9 @@ def _evaluate(
 ) -> dict[str, float]:
     """Count a decline as half an error. The AUC is that of every recording that has features."""
     labels, decisions = rows.is_pathological.to_numpy(), predict_results(models, results).decision
-    credit = pd.Series(compute_credit(decisions.to_numpy(), labels))
+    accuracy = pd.Series(
+        np.where(decisions == NO_DECISION, 0.5, (decisions == "pathological") == labels)
+    )
     scored = [
         (label, compute_score(model, dict.fromkeys(model.audio_type_models, result)))
         for model, result, label in zip(models, results, labels, strict=True)
@@ -153,10 +154,10 @@ def _evaluate(
     ]
     has_both_classes = len(set(labels)) == 2
     return {
-        "uar": (credit[labels].mean() + credit[~labels].mean()) / 2,
+        "uar": (accuracy[labels].mean() + accuracy[~labels].mean()) / 2,
         "auc": roc_auc_score(*zip(*scored, strict=True)) if has_both_classes else np.nan,
-        "specificity": credit[~labels].mean(),
-        "sensitivity": credit[labels].mean(),
+        "specificity": accuracy[~labels].mean(),
+        "sensitivity": accuracy[labels].mean(),
         "declined": np.mean(decisions == NO_DECISION),
     }
 

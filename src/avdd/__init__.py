@@ -7,6 +7,7 @@ from avdd.core.errors import AvddError
 
 if TYPE_CHECKING:
     from avdd.clinic.assessment.runner import assess
+    from avdd.experiment.evaluation.predictions import evaluate
     from avdd.experiment.training.estimator import VoiceClassifier
     from avdd.inference.extraction import extract_features
     from avdd.inference.prediction import predict
@@ -21,6 +22,7 @@ _MODULE_NAMES = {
     "assess": "avdd.clinic.assessment.runner",
     "calibrate": "avdd.inference.site_calibration",
     "extract_features": "avdd.inference.extraction",
+    "evaluate": "avdd.experiment.evaluation.predictions",
     "load_model": "avdd.models.serialization",
     "predict": "avdd.inference.prediction",
 }
@@ -30,6 +32,7 @@ __all__ = [
     "VoiceClassifier",
     "assess",
     "calibrate",
+    "evaluate",
     "extract_features",
     "load_model",
     "predict",

@@ -9,15 +9,10 @@ from study_support import SETTINGS, compute_tables, create_inputs, simulate_corp
 from support import (
     create_dataset,
     create_demographics,
-    create_spectral_hashes,
 )
 
 from avdd.experiment.config.settings import DiagnosisGrouping
 from avdd.experiment.studies import learning_curve, operating_points, sweep, taxonomy
-from avdd.experiment.studies.cross_corpus import analysis as cross_corpus
-from avdd.experiment.studies.cross_corpus.training import get_disjoint_speaker_mask
-from avdd.experiment.studies.cross_corpus.transfer import TargetCorpus
-from avdd.experiment.training.cross_validation import train_fold
 
 
 def test_thresholds_meet_their_targets_on_test_rows(tmp_path, rng):
@@ -98,53 +93,6 @@ def test_learning_curve_recommends_more_speakers_only_while_it_rises(tmp_path, r
     )
     assert "Record more speakers" in next(learning_curve.format_findings(rising))
     assert "no significant gain" in next(learning_curve.format_findings(flat))
-
-
-def test_cross_corpus_tests_on_the_other_corpus(tmp_path, rng):
-    inputs = create_inputs(tmp_path, simulate_corpus(rng, 90, 1), simulate_corpus(rng, 90, -1))
-    rows = cross_corpus.summarize(inputs)["cross_corpus"]
-    assert rows.uar_within.min() > 0.95
-    assert rows.auc.max() < 0.05
-
-
-def test_cross_corpus_leaves_each_corpus_out_and_calibration_removes_a_site_offset(tmp_path, rng):
-    corpora = [simulate_corpus(rng, 120, 0.6) for _ in range(3)]
-    corpora[2] = corpora[2][0], corpora[2][1] + rng.normal(0.8, 1, 60)
-    tables = cross_corpus.summarize(create_inputs(tmp_path, *corpora))
-    rows = tables["cross_corpus"].query("balancing == 'none'").set_index(["trained_on", "dataset"])
-    assert rows.design.value_counts().to_dict() == {"pair": 6, "leave_one_corpus_out": 3}
-    shifted = rows.loc["sim0 + sim1", "sim2"]
-    assert shifted.uar < 0.65
-    assert shifted.uar_calibrated > 0.8
-    assert shifted.decline_rate_calibrated < 0.05
-    assert shifted.uar_matched_calibrated == pytest.approx(shifted.uar_calibrated, abs=0.08)
-    assert "once calibrated" in next(cross_corpus.format_findings(tables))
-
-
-def test_cross_corpus_never_scores_a_calibration_speaker(tmp_path, rng):
-    rows = create_demographics(rng, 90, visit_count=2)
-    x = rng.normal(size=(180, 20)) + (rows.label == "pathological").to_numpy()[:, None]
-    corpus = TargetCorpus(create_dataset(tmp_path, rows, x), seed=0)
-    model = train_fold(corpus.dataset, "paper", 1, SETTINGS).models["none"]
-    speakers, indices = corpus.dataset.cases.speaker, corpus.calibration_draws[0]
-    _, scored_mask = corpus.calibrate_model(model, indices)
-    assert speakers[indices].nunique() == 20
-    assert set(speakers[scored_mask]) == set(speakers) - set(speakers[indices])
-
-
-def test_cross_corpus_does_not_train_on_the_tested_speakers():
-    source = pd.DataFrame(
-        {"speaker": list("aabc"), "spectral_hash": create_spectral_hashes("1234")}
-    ).eval("global_speaker = speaker")
-    target = pd.DataFrame(
-        {"speaker": list("zb"), "spectral_hash": create_spectral_hashes("19")}
-    ).eval("global_speaker = speaker")
-    assert get_disjoint_speaker_mask(source, target).tolist() == [
-        False,
-        False,
-        False,
-        True,
-    ]
 
 
 def test_diagnoses_are_grouped_by_the_stated_rules():

@@ -41,10 +41,13 @@ def test_entry_says_whether_the_study_has_fold_jobs(name):
 @pytest.mark.parametrize("name", [name for name in STUDIES if name != "robustness"])
 def test_study_writes_keyed_tables_and_a_section_without_speakers(name, tmp_path, rng):
     entry = STUDIES[name]
-    corpora = [create_corpus(rng) for _ in range(2 if name == "cross_corpus" else 1)]
+    corpora = [create_corpus(rng) for _ in range(2 if "band" in entry.reads else 1)]
     inputs = create_study_inputs(tmp_path, *corpora)
     run_prerequisites(name, inputs)
-    inputs = replace(inputs, settings=inputs.settings.select(getattr(settings, entry.settings)))
+    corpora = {"sim0": settings.CorpusSettings(kind="svd")}
+    config = inputs.settings.model_copy(update={"datasets": ["sim0"], "corpora": corpora})
+    config = config.model_copy(update={"test_datasets": ["sim1"] * (name == "external")})
+    inputs = replace(inputs, settings=config.select(getattr(settings, entry.settings)))
     paths = [tmp_path / f"{table}.csv" for table in (name, *entry.extra_tables)]
     run_study(name, inputs, paths, [], tmp_path / "section.json")
 

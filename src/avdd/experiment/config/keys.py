@@ -24,6 +24,13 @@ class ExperimentKey(NamedTuple):
     gender: str
 
 
+class Coverage(NamedTuple):
+    """How many recordings of a task its whole corpus has, and how many of those are on disk."""
+
+    listed_count: int
+    present_count: int
+
+
 class Shard(NamedTuple):
     """Part `number` of `total` interleaved parts of a table, counted from 1."""
 

@@ -17,10 +17,11 @@ from avdd.experiment.config.keys import get_base_name, get_validation_feature_se
 from avdd.experiment.config.registry import BALANCING_METHODS, CORPUS_READERS, STUDIES, SYSTEMS
 from avdd.experiment.config.settings import (
     AugmentationSettings,
-    ComparisonSettings,
     CorpusSettings,
     DiagnosisSettings,
+    EmbeddingSettings,
     EncoderSettings,
+    ExternalSettings,
     ExtractionSettings,
     FeatureSetDefinition,
     Name,
@@ -32,10 +33,19 @@ from avdd.experiment.config.settings import (
 )
 from avdd.features.registry import FEATURE_SETS
 
+_IDENTIFYING_COLUMNS = {
+    "recording", "path", "member", "speaker", "global_speaker", "visit", "digest", "spectral_hash",
+}  # fmt: skip
 _POOL_KEYS = {"kind", "members", "selection", "exclude", "similar_ids"}
 
 
-class Config(RobustnessSettings, ComparisonSettings, OperatingPointSettings, DiagnosisSettings):
+class Config(
+    RobustnessSettings,
+    ExternalSettings,
+    EmbeddingSettings,
+    OperatingPointSettings,
+    DiagnosisSettings,
+):
     """Every setting: those of the stages, and those that shape the DAG."""
 
     datasets: Names = ("demo",)
@@ -95,9 +105,18 @@ class Config(RobustnessSettings, ComparisonSettings, OperatingPointSettings, Dia
 
     @property
     def corpora_in_use(self) -> dict[str, CorpusSettings]:
-        """The entries of `corpora` that `datasets` names, with each pool's members."""
-        names = (name for key in self.datasets for name in (key, *self.corpora[key].members))
+        """The entries of `corpora` in `datasets` and `test_datasets`, and each pool's members."""
+        datasets = (*self.datasets, *self.test_datasets)
+        names = (name for key in datasets for name in (key, *self.corpora[key].members))
         return {name: self.corpora[name] for name in names}
+
+    @property
+    def corpus_kinds(self) -> dict[str, str]:
+        """Each corpus's kind, or `selection`, whose results are not those published for a kind."""
+        return {
+            name: "selection" if corpus.has_selection else corpus.kind
+            for name, corpus in self.corpora_in_use.items()
+        }
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):
@@ -151,13 +170,26 @@ def resolve_config(overrides: Mapping[str, Any], workflow_root: Path) -> Config:
         update={
             "system_definitions": resolve_definitions(config),
             "datasets": datasets or config.datasets,
+            "test_datasets": tuple(
+                n for n in config.test_datasets if n not in config.absent_corpora
+            ),
         }
     )
     raise_if_any(list(_find_unknown_names(config)))
-    has_pool = any(config.corpora[name].kind == POOL_KIND for name in config.datasets)
-    if has_pool and "members" not in config.studies:
-        return config.model_copy(update={"studies": (*config.studies, "members")})
-    return config
+    has_paper_corpus = any(
+        config.corpus_kinds[name] in ("svd", "avfad") for name in config.datasets
+    )
+    runs_paper = "paper" in config.systems and "none" in config.balancing and has_paper_corpus
+    implied_studies = {
+        "members": any(config.corpora[name].kind == POOL_KIND for name in config.datasets),
+        "external": bool(config.test_datasets),
+        "reproduction": runs_paper and config.partition == "published",
+    }
+    studies = [
+        *config.studies,
+        *(name for name, is_implied in implied_studies.items() if is_implied),
+    ]
+    return config.model_copy(update={"studies": tuple(dict.fromkeys(studies))})
 
 
 def _merge_mappings(base: Mapping[str, Any], overrides: Mapping[Any, Any]) -> dict[str, Any]:
@@ -215,6 +247,7 @@ def _find_unknown_names(config: Config) -> Iterator[str]:
         yield "config: the published lists are one partition, so `repeats` must be 1 with them."
     for key, valid_names in {
         "datasets": list(config.corpora),
+        "test_datasets": list(config.corpora),
         "genders": list(GENDERS),
         "balancing": list(BALANCING_METHODS),
         "systems": [*SYSTEMS, *config.system_definitions],
@@ -223,6 +256,10 @@ def _find_unknown_names(config: Config) -> Iterator[str]:
         for name in getattr(config, key):
             if name not in valid_names:
                 yield _format_unknown_value(key, name, valid_names)
+    for name in sorted(set(config.test_datasets) & set(config.datasets)):
+        yield f"config: {name} is in both `datasets` and `test_datasets`. Keep it in one."
+    for name in sorted(_IDENTIFYING_COLUMNS.intersection(config.tsne.color_by)):
+        yield f"config: tsne.color_by: '{name}' identifies speakers, and the figure is for sharing."
     if config.baseline and config.baseline not in config.systems:
         yield _format_unknown_value("baseline", config.baseline, list(config.systems))
     yield from find_definition_problems(config.feature_sets, config.system_definitions)

@@ -98,7 +98,11 @@ class StudyEntry(Entry):
     settings: str = "SystemStudySettings"
     # The tables that it writes beside the one of its own name.
     extra_tables: tuple[str, ...] = ()
-    reads: Literal["features", "predictions", "paper features", "shared band features"] = "features"
+    # Those with a row per recording. They name speakers, so they stay out of any report.
+    parquet_tables: tuple[str, ...] = ()
+    reads: Literal[
+        "features", "predictions", "paper features", "shared band features", "test band features"
+    ] = "features"
     # It also reads the features that input validators are fitted to.
     validates_input: bool = False
     # Whether it reads the folds' test predictions as well as features.
@@ -119,7 +123,7 @@ STUDIES = {
     "error_analysis": StudyEntry(
         "avdd.experiment.studies.error_analysis",
         "FinalModelSettings",
-        ("calibration",),
+        ("calibration", "decision_curve"),
         reads="predictions",
     ),
     "operating_points": StudyEntry(
@@ -151,10 +155,24 @@ STUDIES = {
     "members": StudyEntry("avdd.experiment.studies.members", "AuditSettings", reads="predictions"),
     "learning_curve": StudyEntry("avdd.experiment.studies.learning_curve", has_fold_jobs=True),
     "cross_corpus": StudyEntry(
-        "avdd.experiment.studies.cross_corpus.analysis",
-        "CrossCorpusSettings",
+        "avdd.experiment.studies.cross_corpus",
+        "TransferSettings",
         reads="shared band features",
         validates_input=True,
+    ),
+    # Part of every run that has `test_datasets`.
+    "external": StudyEntry(
+        "avdd.experiment.studies.external",
+        "ExternalSettings",
+        ("external_comparisons",),
+        parquet_tables=("external_predictions",),
+        reads="test band features",
+        validates_input=True,
+        reuses_predictions=True,
+    ),
+    # Part of every run of `paper` on the published lists.
+    "reproduction": StudyEntry(
+        "avdd.experiment.studies.reproduction", "ReproductionSettings", reads="predictions"
     ),
     "diagnosis": StudyEntry(
         "avdd.experiment.studies.diagnosis", "DiagnosisSettings", ("confusion",), has_fold_jobs=True

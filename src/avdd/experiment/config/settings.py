@@ -333,6 +333,18 @@ class SystemStudySettings(TrainingSettings):
         return max(map(self.get_copy_count, self.trained_systems), default=0)
 
 
+class EmbeddingOptions(Settings):
+    """The columns of the recordings table that color the t-SNE embedding."""
+
+    color_by: Names = ("label",)
+
+
+class EmbeddingSettings(SystemStudySettings):
+    """The settings of the t-SNE figure."""
+
+    tsne: EmbeddingOptions = Field(default_factory=EmbeddingOptions)
+
+
 class AuditSettings(SeedSettings):
     """The settings of the `audit` study."""
 
@@ -345,6 +357,12 @@ class ComparisonSettings(AuditSettings):
     baseline: Name | None = None
 
 
+class ReproductionSettings(AuditSettings):
+    """The settings of the `reproduction` study."""
+
+    corpus_kinds: Mapping[str, str] = {}
+
+
 class RegressionSettings(AuditSettings):
     """The settings of a regression and of its confidence intervals."""
 
@@ -355,8 +373,14 @@ class OperatingPointSettings(SystemStudySettings, FinalModelSettings):
     """The settings of the `operating_points` study."""
 
 
-class CrossCorpusSettings(SystemStudySettings, FinalModelSettings):
-    """The settings of the `cross_corpus` study."""
+class TransferSettings(SystemStudySettings, FinalModelSettings):
+    """The settings of a study that trains on some corpora and tests on another."""
+
+
+class ExternalSettings(TransferSettings, ComparisonSettings):
+    """The settings of the `external` study."""
+
+    test_datasets: OptionalNames = ()
 
 
 class SystemExtractionSettings(SystemStudySettings, ExtractionSettings):

@@ -38,6 +38,8 @@ class Corpus:
     settings: CorpusSettings
     # The regression targets to read from a user's table, besides `COLUMNS`.
     targets: tuple[str, ...] = ()
+    # Further columns of a user's table to read, as text.
+    text_columns: tuple[str, ...] = ()
 
     @property
     def path(self) -> Path:
@@ -90,9 +92,11 @@ class Manifest:
 
 
 def build_recordings_table(
-    rows: Iterable[Mapping[str, Any]], target_columns: Sequence[str] = ()
+    rows: Iterable[Mapping[str, Any]],
+    target_columns: Sequence[str] = (),
+    text_columns: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Return `rows` as a table with `COLUMNS` and `target_columns`, sorted by recording.
+    """Return `rows` as a table with `COLUMNS` and the other two, sorted by recording.
 
     A missing field becomes NaN in `NUMERIC_COLUMNS` and `target_columns`, and else an empty string.
     """
@@ -102,6 +106,6 @@ def build_recordings_table(
             name: pd.Series([row.get(name, math.nan) for row in sorted_rows], dtype=float)
             if name in NUMERIC_COLUMNS or name in target_columns
             else pd.Series([row.get(name, "") for row in sorted_rows], dtype=str)
-            for name in [*COLUMNS, *target_columns]
+            for name in [*COLUMNS, *target_columns, *text_columns]
         }
     )

@@ -143,7 +143,8 @@ def resolve_shared_ids(
     return rows
 
 
-def _check_distinct_speakers(rows: pd.DataFrame, pool: str) -> None:
+def _list_ambiguous_speakers(rows: pd.DataFrame) -> str:
+    """Return pairs of speakers with one `key` in two members, whom sex and age do not separate."""
     visits = rows[["key", "speaker", "pool_member", "gender", "age", "date"]].drop_duplicates()
     days = pd.to_datetime(visits.date).to_numpy("datetime64[D]") - np.datetime64("1970-01-01")
     visits = visits.assign(birth_year=days / np.timedelta64(1, "D") / 365.25 - visits.age)
@@ -154,12 +155,43 @@ def _check_distinct_speakers(rows: pd.DataFrame, pool: str) -> None:
     has_two_ages = (pairs.age_x - pairs.age_y).abs().gt(_AGE_TOLERANCE_YEARS)
     has_two_ages &= ~(pairs.birth_year_x - pairs.birth_year_y).abs().le(_AGE_TOLERANCE_YEARS)
     ambiguous = pairs.loc[~has_two_sexes & ~has_two_ages, ["speaker_x", "speaker_y"]]
-    if examples := sorted(set(ambiguous.speaker_x + " and " + ambiguous.speaker_y)):
-        if (hidden_count := len(examples) - _MAX_EXAMPLE_COUNT) > 0:
-            examples[_MAX_EXAMPLE_COUNT:] = [f"and {hidden_count:,} more pairs"]
+    examples = sorted(set(ambiguous.speaker_x + " and " + ambiguous.speaker_y))
+    if (hidden_count := len(examples) - _MAX_EXAMPLE_COUNT) > 0:
+        examples[_MAX_EXAMPLE_COUNT:] = [f"and {hidden_count:,} more pairs"]
+    return "; ".join(examples)
+
+
+def check_held_out(training: pd.DataFrame, test: pd.DataFrame, similar_ids: str | None) -> None:
+    """Raise AvddError if the selected recordings `test` may have a speaker of `training`.
+
+    `similar_ids` is the setting of the test corpus.
+    """
+    training_name, test_name = training.dataset.iloc[0], test.dataset.iloc[0]
+    if shared := set(training.global_speaker) & set(test.global_speaker):
+        raise AvddError(
+            f"config: test_datasets: {test_name} shares {format_count(len(shared), 'speaker')} "
+            f"with {training_name}, such as {min(shared).partition(':')[2]}. Remove them from one "
+            "of the two with `exclude` or `select`."
+        )
+    rows = pd.concat([training, test]).query("kind != 'demo'")
+    keys = rows.global_speaker.map(lambda name: get_similarity_key(name.partition(":")[2]))
+    rows = rows.assign(
+        key=keys, pool_member=rows.dataset, speaker=rows.dataset + ":" + rows.speaker
+    )
+    if similar_ids != "different_speakers" and (examples := _list_ambiguous_speakers(rows)):
+        raise AvddError(
+            f"config: test_datasets: {test_name} may share speakers with {training_name}. These "
+            f"have the same ID, and differ in neither sex nor age: {examples}. Remove them from "
+            f"one of the two with `exclude` or, if each corpus has its own IDs, set "
+            f"corpora.{test_name}.similar_ids to different_speakers."
+        )
+
+
+def _check_distinct_speakers(rows: pd.DataFrame, pool: str) -> None:
+    if examples := _list_ambiguous_speakers(rows):
         raise AvddError(
             f"config: corpora.{pool}: these speakers of different members have the same ID, and "
-            f"differ in neither sex nor age: {'; '.join(examples)}. One person must not be in two "
+            f"differ in neither sex nor age: {examples}. One person must not be in two "
             f"folds, so set corpora.{pool}.similar_ids to same_speaker if the members share their "
             "IDs, or to different_speakers if each has its own."
         )

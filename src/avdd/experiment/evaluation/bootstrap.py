@@ -7,7 +7,7 @@ paired.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -54,6 +54,7 @@ class SpeakerBootstrap:
         seed: The seed of the resamples.
         resample_count: The number of resamples.
         folds: Shape (repeats, len(cases)); the default is `cases.fold`.
+        design_effect: The factor on the variance; the default is `get_design_effect`.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class SpeakerBootstrap:
         seed: int,
         resample_count: int = 2000,
         folds: np.ndarray | None = None,
+        design_effect: float | None = None,
     ) -> None:
         rng = np.random.default_rng(seed)
         speaker_indices, speakers = pd.factorize(cases.speaker)
@@ -73,12 +75,18 @@ class SpeakerBootstrap:
         self._folds, self._fold_count = fold_indices.reshape(folds.shape), len(fold_numbers)
         self._fold_weights = compute_fold_weights(self._is_pathological, folds)
         self._cluster_draws = rng.gamma(
-            1 / get_design_effect(len(folds)), size=(self._cluster_count, resample_count)
+            1 / (design_effect or get_design_effect(len(folds))),
+            size=(self._cluster_count, resample_count),
         )
         # By stratum, then incorrect and correct.
         self._prior_draws = rng.gamma(_PRIOR_COUNT, size=(2, 2, resample_count))
         self._split_draws = rng.normal(size=(len(folds) * self._fold_count, resample_count))
         self._class_sizes = cases.speaker.groupby(self._is_pathological).nunique().to_numpy()
+
+    @classmethod
+    def for_fixed_model(cls, cases: pd.DataFrame, seed: int, resample_count: int) -> Self:
+        """Return the bootstrap of one model's test `cases`, where only the speakers vary."""
+        return cls(cases, seed, resample_count, np.ones(len(cases), int), design_effect=1)
 
     def compute_recall(self, is_correct: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the mean of `is_correct` under `weights`."""

@@ -1,4 +1,7 @@
-"""Reading the test predictions, and the per-recording tables, which name speakers and paths."""
+"""The test predictions: reading and evaluating them, and the per-recording tables.
+
+Those tables name speakers and paths.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -6,12 +9,14 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from avdd.core.constants import KEY_COLUMNS, PATHOLOGICAL
+from avdd.core.constants import KEY_COLUMNS, LABELS, PATHOLOGICAL
+from avdd.core.errors import AvddError
 from avdd.core.io import atomic_write, format_csv, write_csv
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.loader import DatasetLoader
-from avdd.experiment.evaluation.comparisons import Method
+from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap
+from avdd.experiment.evaluation.comparisons import CaseEvaluator, Method, summarize_metrics
 from avdd.experiment.evaluation.probabilities import predict_held_out_probabilities
 
 # The key `gender` is the model's, so the speaker's is renamed.
@@ -20,6 +25,83 @@ _CASE_COLUMNS = [
     "date", "diagnosis", "site", "device", "duration", "label",
 ]  # fmt: skip
 _RESULT_COLUMNS = ["predicted", "score", "probability", "is_correct", "caveat"]
+
+
+def evaluate(predictions: pd.DataFrame, *, bootstrap: int = 2000, seed: int = 0) -> pd.DataFrame:
+    """Return the metrics of `predictions`, with 95% CIs from resampling speakers.
+
+    Args:
+        predictions: One row per recording, as in predictions.parquet. It needs `speaker`, `label`
+            (`healthy` or `pathological`) and `score`. The decision is `predicted` or, without that
+            column, a score above 0. With `fold`, and any `repeat`, a metric is the mean over the
+            folds, and its CI allows for the variation of training. With `age` and
+            `speaker_gender`, as in recordings.csv, the matched metrics are given too.
+        bootstrap: The number of resamples.
+        seed: The seed of the resamples.
+
+    Returns:
+        One row per value of those of `dataset`, `audio_type`, `gender`, `system`, `balancing` and
+        `test_dataset` that are columns. It has `uar`, `auc`, `uar_matched`, `auc_matched`,
+        `sensitivity` and `specificity`, each with `_low` and `_high`; `n`; and `speakers`.
+
+    Raises:
+        AvddError: If a column is missing or has an invalid value.
+    """
+    _check_predictions(predictions)
+    keys = [name for name in (*KEY_COLUMNS, "test_dataset") if name in predictions]
+    groups = predictions.groupby(keys, sort=False, dropna=False) if keys else [((), predictions)]
+    return pd.DataFrame(
+        dict(zip(keys, values, strict=True)) | _evaluate_method(rows, bootstrap, seed)
+        for values, rows in groups
+    )
+
+
+def _check_predictions(predictions: pd.DataFrame) -> None:
+    if missing := [name for name in ("speaker", "label", "score") if name not in predictions]:
+        raise AvddError(f"evaluate: the predictions have no column `{missing[0]}`.")
+    if predictions.empty:
+        raise AvddError("evaluate: the predictions have no rows.")
+    for name, column in predictions.filter(["speaker", "fold", "repeat"]).items():
+        if column.isna().any():
+            raise AvddError(f"evaluate: `{name}` is missing in {column.isna().sum():,} rows.")
+    for name, column in predictions.filter(["label", "predicted"]).items():
+        for value in column[~column.isin(LABELS)]:
+            raise AvddError(f"evaluate: `{name}` has {value!r}; it takes {' or '.join(LABELS)}.")
+    if not np.isfinite(pd.to_numeric(predictions.score, "coerce").astype(float)).all():
+        raise AvddError("evaluate: every `score` must be a finite number.")
+
+
+def _evaluate_method(rows: pd.DataFrame, resample_count: int, seed: int) -> dict[str, float]:
+    # Sorting aligns the repeats, and makes the resamples independent of the order of the rows.
+    identifiers = [name for name in ("speaker", "recording", "label") if name in rows]
+    rows = rows.sort_values([*identifiers, "score"])
+    repeats = [group for _, group in rows.groupby("repeat")] if "repeat" in rows else [rows]
+    if not all(np.array_equal(group[identifiers], repeats[0][identifiers]) for group in repeats):
+        raise AvddError("evaluate: every `repeat` of a method must hold the same recordings.")
+    first = repeats[0].reset_index(drop=True)
+    cases = first.assign(
+        is_pathological=first.label == PATHOLOGICAL,
+        age=first.get("age", np.nan) if "speaker_gender" in first else np.nan,
+        gender=first.speaker_gender.fillna("") if "speaker_gender" in first else "",
+    )
+
+    def stack_repeats(column: str) -> np.ndarray:
+        return np.array([group[column] for group in repeats])
+
+    if "fold" in rows:
+        folds = stack_repeats("fold")
+        if (cases.groupby("fold").label.nunique() < 2).all():  # leave-one-speaker-out is pooled
+            folds = np.ones(folds.shape, int)
+        bootstrap = SpeakerBootstrap(cases, seed, resample_count, folds)
+    elif len(repeats) > 1:
+        raise AvddError("evaluate: predictions with several values of `repeat` need `fold`.")
+    else:
+        bootstrap = SpeakerBootstrap.for_fixed_model(cases, seed, resample_count)
+    is_flagged = stack_repeats("predicted") == PATHOLOGICAL if "predicted" in rows else None
+    replicates = CaseEvaluator(cases, bootstrap).resample(
+        stack_repeats("score").astype(float), is_flagged
+    )
+    return summarize_metrics(replicates) | {"n": len(cases), "speakers": cases.speaker.nunique()}
 
 
 def read_method_scores(path: str, dataset: Dataset) -> dict[Method, np.ndarray]:

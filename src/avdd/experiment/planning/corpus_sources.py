@@ -28,6 +28,7 @@ from avdd.experiment.datasets.partitions import (
     read_partition,
 )
 from avdd.experiment.planning.layout import Layout
+from avdd.experiment.planning.regression_plan import RESERVED_NAMES
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ def read_sources(dataset: str, config: Config, layout: Layout) -> list[CorpusSou
     lineage, settings = _find_lineage(dataset, config), settings.remove_selection()
     if settings.kind == "demo":
         settings = settings.model_copy(update={"path": layout.get_synthetic_directory(lineage[-1])})
-    return [
-        CorpusSource(dataset, lineage, settings, read_corpus(dataset, settings, config.targets))
-    ]
+    text_columns = [name for name in config.tsne.color_by if name not in RESERVED_NAMES]
+    manifest = read_corpus(dataset, settings, config.targets, text_columns)
+    return [CorpusSource(dataset, lineage, settings, manifest)]
 
 
 def _find_lineage(name: str, config: Config) -> tuple[str, ...]:

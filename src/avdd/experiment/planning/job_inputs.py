@@ -173,7 +173,7 @@ class JobInputs:
                 task, name, AUGMENTED_VARIANT
             )
             for task, name in product(get_tasks(keys), copy_counts)
-            if copy_counts[name]
+            if copy_counts[name] and task.dataset not in self.config.test_datasets
         }
 
     def get_shared_band_data(
@@ -191,7 +191,7 @@ class JobInputs:
             inputs[format_input_name("shared_band", *key)] = _get_features_path(
                 task, name, "", partner
             )
-            if copy_counts[name]:
+            if copy_counts[name] and task.dataset not in self.config.test_datasets:
                 inputs[format_input_name("augmented", *key)] = _get_features_path(
                     task, name, AUGMENTED_VARIANT, partner
                 )
@@ -246,6 +246,8 @@ class JobInputs:
     def get_study_experiments(self, study: str) -> list[ExperimentKey]:
         """Return the experiments that `study` covers."""
         plan = self.get_plan()
+        if STUDIES[study].reads == "test band features":
+            return [*plan.experiments, *plan.test_experiments]
         return plan.experiments if STUDIES[study].reads == "predictions" else plan.main_experiments
 
     def get_study_settings(self, study: str) -> settings.Settings:
@@ -272,7 +274,17 @@ class JobInputs:
                 return self.get_cohorts(keys)
             case "shared band features":
                 return self.get_shared_band_data(keys, self.config.systems, entry.validates_input)
+            case "test band features":
+                return self._get_external_data(keys)
         return self.get_training_data(keys, self.config.systems, entry.validates_input)
+
+    def _get_external_data(self, keys: Sequence[ExperimentKey]) -> dict[str, str]:
+        """Return `get_shared_band_data` of each training experiment with each test corpus."""
+        inputs, test_datasets = self.get_cohorts(keys), self.config.test_datasets
+        for key, name in product(keys, test_datasets):
+            if key.dataset not in test_datasets and (test := key._replace(dataset=name)) in keys:
+                inputs |= self.get_shared_band_data([key, test], self.config.systems, True)
+        return inputs
 
     def get_study_inputs(self, study: str) -> dict[str, str]:
         """Return the data of `study`, its folds' results and any fold models, as named inputs."""

@@ -10,15 +10,17 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from avdd.audio.artifacts import ARTIFACT_COLUMNS
 from avdd.core import limits
 from avdd.core.constants import LABELS, SESSION, get_audio_type_weights
 from avdd.core.errors import AvddError, MissingCorpusError, format_suggestion
 from avdd.core.formatting import format_count
-from avdd.experiment.config.keys import ExperimentKey, TaskKey, get_tasks
+from avdd.experiment.config.keys import Coverage, ExperimentKey, TaskKey, get_tasks
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
 from avdd.experiment.corpora.manifest import NUMERIC_COLUMNS
-from avdd.experiment.corpora.readers.svd import SVD_TASKS
+from avdd.experiment.corpora.readers.svd import SVD_TASKS, SVD_VISIT_COUNT
+from avdd.experiment.corpora.selection import check_held_out
 from avdd.experiment.datasets.feature_import import DatasetOrigins
 from avdd.experiment.datasets.published import PUBLISHED_FOLD_COUNT, get_published_list_paths
 from avdd.experiment.planning.corpus_plan import CorpusPlan
@@ -36,6 +38,7 @@ from avdd.experiment.planning.regression_plan import (
     select_regressions,
 )
 
+_MEASURED_COLUMNS = ("duration", "loudness", "rate", "codec", *ARTIFACT_COLUMNS)
 _DEFAULT_AUDIO_TYPES = ("vowel_a", "phrase")
 _STANDARD_AUDIO_TYPES = ("combined", "recording", "read_text", "free_speech", *SVD_TASKS.values())
 
@@ -68,6 +71,8 @@ class Plan:
     layout: Layout
     corpora: dict[str, CorpusPlan] = field(default_factory=dict)
     experiments: list[ExperimentKey] = field(default_factory=list)
+    # The counterpart of each of `experiments` in each of `test_datasets` that has its rows.
+    test_experiments: list[ExperimentKey] = field(default_factory=list)
     regressions: list[RegressionKey] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
     # Notes go into the report, so they name no speaker and no path.
@@ -79,8 +84,12 @@ class Plan:
 
     @property
     def all_experiments(self) -> list[ExperimentKey]:
-        """The experiments of detection, and then those that only a regression uses."""
-        keys = (*self.experiments, *(key.experiment for key in self.regressions))
+        """The experiments of detection, and then those of the regressions and the test corpora."""
+        keys = (
+            *self.experiments,
+            *(key.experiment for key in self.regressions),
+            *self.test_experiments,
+        )
         return list(dict.fromkeys(keys))
 
     @property
@@ -106,6 +115,23 @@ class Plan:
             for task in get_tasks([key])
         )
         return list(dict.fromkeys(keys))
+
+    @property
+    def coverage(self) -> dict[TaskKey, Coverage]:
+        """How much of the corpora behind each task is on disk."""
+        coverage = {}
+        for task in self.tasks:
+            listed_count = present_count = 0
+            for source in self.corpora[task.dataset].sources:
+                count = int((source.manifest.recordings.audio_type == task.audio_type).sum())
+                # A partial download of SVD has only that part's metadata.
+                minimum = SVD_VISIT_COUNT if source.settings.kind == "svd" else count
+                listed_count += max(
+                    source.manifest.expected.get(task.audio_type, 0), count, minimum
+                )
+                present_count += count
+            coverage[task] = Coverage(listed_count, present_count)
+        return coverage
 
     def get_recordings(self, task: TaskKey) -> pd.DataFrame:
         """Return the manifest's rows of `task`, or raise AvddError if the run lacks it."""
@@ -143,7 +169,7 @@ class Plan:
 
     def get_published_lists(self, task: TaskKey) -> list[str]:
         """Return the paths below data/lst of the lists that partition `task`, if any do."""
-        if self.config.partition != "published":
+        if self.config.partition != "published" or task.dataset in self.config.test_datasets:
             return []
         kind = self.config.corpora[task.dataset].kind
         return list(get_published_list_paths(kind, task.audio_type).values())
@@ -161,7 +187,7 @@ def create_plan(config: Config, layout: Layout) -> Plan:
     known_audio_types = set(_STANDARD_AUDIO_TYPES)
     for name in config.absent_corpora:
         plan.notes.append(f"{name} is skipped: it is optional, and is not on disk")
-    for name in config.datasets:
+    for name in (*config.datasets, *config.test_datasets):
         try:
             sources = read_sources(name, config, layout)
             for source in sources:
@@ -170,7 +196,8 @@ def create_plan(config: Config, layout: Layout) -> Plan:
                 plan.problems += manifest.problems
                 plan.notes += [f"{source.name}: {note}" for note in manifest.notes]
                 plan.hints += [f"{source.name}: {hint}" for hint in manifest.hints]
-            _add_corpus(plan, name, sources)
+            add_corpus = _add_test_corpus if name in config.test_datasets else _add_corpus
+            add_corpus(plan, name, sources)
         except AvddError as error:
             plan.problems.append(str(error))
             if isinstance(error, MissingCorpusError):
@@ -219,6 +246,38 @@ def _add_corpus(plan: Plan, name: str, sources: Sequence[CorpusSource]) -> None:
             f"too few speakers in {small[-1].subject}: {small[-1].cause}. "
             "Add speakers, or lower `folds`."
         )
+
+
+def _add_test_corpus(plan: Plan, name: str, sources: Sequence[CorpusSource]) -> None:
+    config = plan.config
+    rows = build_dataset_rows(name, sources, config, plan.notes)
+    labelled = rows[rows.is_selected & (rows.label != "")]
+    keys = []
+    for key in plan.experiments:
+        own_rows = labelled[(labelled.gender == key.gender) | (key.gender == "both")]
+        components = get_tasks([key])
+        visits = (own_rows.visit[own_rows.audio_type == task.audio_type] for task in components)
+        if set.intersection(*map(set, visits)):
+            keys.append(key._replace(dataset=name))
+    if not keys:
+        if plan.problems:
+            return
+        trained_types = ", ".join(dict.fromkeys(key.audio_type for key in plan.experiments))
+        raise AvddError(
+            f"config: test_datasets: {name} has no labelled recording of an audio type and gender "
+            f"that a detector is trained on ({trained_types or 'none'}). Its types are "
+            f"{', '.join(rows.audio_type.unique())}."
+        )
+    used_rows = {
+        task.audio_type: rows[rows.audio_type == task.audio_type] for task in get_tasks(keys)
+    }
+    partition = build_repeated_partition(sources, config, plan.layout)
+    plan.corpora[name] = CorpusPlan(sources, used_rows, partition)
+    plan.test_experiments += dict.fromkeys(keys)
+    test_rows = pd.concat(plan.corpora[name].recordings.values())
+    for dataset in dict.fromkeys(key.dataset for key in plan.experiments):
+        training_rows = pd.concat(plan.corpora[dataset].recordings.values())
+        check_held_out(training_rows, test_rows, config.corpora[name].similar_ids)
 
 
 def _select_audio_types(
@@ -307,6 +366,12 @@ def _find_config_problems(plan: Plan, known_audio_types: set[str]) -> Iterator[s
         yield from find_target_problems(config, plan.regressions, plan.notes)
     elif not plan.experiments:
         yield f"nothing can run: {'; '.join(map(str, plan.skips))}."
+    columns = {*_MEASURED_COLUMNS}.union(
+        *(plan.get_recordings(task).columns for task in plan.tasks)
+    )
+    for name in config.tsne.color_by:
+        if plan.experiments and name not in columns:
+            yield f"config: tsne.color_by: no corpus has the column '{name}'."
     lists = [name for task in plan.tasks for name in plan.get_published_lists(task)]
     if lists and config.folds != PUBLISHED_FOLD_COUNT:
         yield f"config: the published lists have {PUBLISHED_FOLD_COUNT} folds; set `folds` to that."
@@ -314,7 +379,7 @@ def _find_config_problems(plan: Plan, known_audio_types: set[str]) -> Iterator[s
         directory = Path(config.published_lists).expanduser()
         if missing := [name for name in lists if not (directory / name).is_file()]:
             yield f"config: published_lists: {directory} lacks {missing[0]}. Point it at data/lst."
-    for task in plan.tasks:
+    for task in (task for task in plan.tasks if task.dataset in config.datasets):
         rows = plan.get_recordings(task)
         genders = [key.gender for key in plan.all_experiments if key.dataset == task.dataset]
         size = len(rows) if "both" in genders else max((rows.gender == g).sum() for g in genders)

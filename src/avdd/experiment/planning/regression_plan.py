@@ -17,7 +17,7 @@ from avdd.experiment.corpora.manifest import COLUMNS
 from avdd.experiment.corpora.readers.pvqd import PVQD_TARGETS
 
 # The workflow gives these names to columns of its own, or to directories beside a target's.
-_RESERVED_NAMES = {
+RESERVED_NAMES = {
     *(set(COLUMNS) - {"age"}),
     *("dataset", "kind", "channel", "rate", "band_rate", "duration", "loudness", "codec"),
     *("digest", "reason", "detail", "fold", "case", "repeat"),
@@ -56,7 +56,7 @@ def select_regressions(
     if config.targets and (others := set(config.systems) - set(get_regression_systems(config))):
         notes.append(f"regression skips {format_list(sorted(others))}: it takes only feature sets")
     min_speaker_count = max(limits.MIN_REGRESSION_SPEAKERS, config.folds)
-    for target in (name for name in config.targets if name not in _RESERVED_NAMES):
+    for target in (name for name in config.targets if name not in RESERVED_NAMES):
         if not any(target in rows for rows in rows_by_type.values()):
             notes.append(f"{dataset} has no {target}, so that regression is skipped")
             continue
@@ -103,7 +103,7 @@ def find_target_problems(
 ) -> Iterator[str]:
     """Yield a problem for each target of `config` that none of `regressions` predicts."""
     for target in config.targets:
-        if target in _RESERVED_NAMES:
+        if target in RESERVED_NAMES:
             yield (
                 f"config: targets: '{target}' is a name that avdd uses itself. "
                 f"Rename the column, for example to {target}_rating."

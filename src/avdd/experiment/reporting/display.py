@@ -85,6 +85,21 @@ def tabulate_cells(caption: str, headings: Sequence[str], cells: Cells, caveats:
     return Table(caption, [*(("", name) for name in headings), *columns], rows, len(headings))
 
 
+def tabulate_comparisons(comparisons: pd.DataFrame) -> Table:
+    """Return the table of paired differences."""
+    return tabulate_rows(
+        "Paired differences in percentage points (95% CI), with Holm-adjusted p-values",
+        comparisons,
+        {
+            "Method": format_method,
+            "Against": format_reference,
+            "Metric": lambda row: METRIC_NAMES[row.metric],
+            "Difference": "difference",
+            "p": lambda row: f"{row.p_adjusted:.3f}" + " (significant)" * row.significant,
+        },
+    )
+
+
 def format_markdown(table: Table) -> str:
     """Return `table` as Markdown, below its caption."""
     body = tabulate(table.to_frame(), "keys", "pipe", showindex=False, disable_numparse=True)
@@ -116,8 +131,14 @@ def format_estimate(row: Any, column: str) -> str:
 def format_experiment(row: Any) -> str:
     """Return the dataset, audio type, gender (unless `both`) and caveat of `row`."""
     gender = "" if row.gender == "both" else row.gender
-    title = format_title(row.dataset, row.audio_type, gender)
+    title = format_title(row.dataset, row.audio_type, gender) + format_test_dataset(row)
     return f"{title} ({row.caveat})" if row.caveat else title
+
+
+def format_test_dataset(row: Any) -> str:
+    """Return the end of the title of `row`, which names its test corpus if it has one."""
+    name = getattr(row, "test_dataset", "")
+    return name and f", tested on {get_display_name(name)}"
 
 
 def format_method(row: Any) -> str:

@@ -9,12 +9,15 @@ import jinja2
 import pandas as pd
 
 from avdd.core.constants import SHARED_SPEAKERS_CAVEAT
+from avdd.core.formatting import format_title
 from avdd.core.io import read_csv, write_text
+from avdd.experiment.config.keys import Coverage, TaskKey
 from avdd.experiment.reporting.display import Table, format_html, tabulate_frame
 from avdd.experiment.reporting.paper_tables import build_paper_tables
 from avdd.experiment.reporting.summaries import (
     format_fold_notes,
     format_headlines,
+    iter_flows,
     summarize_corpora,
     summarize_exclusions,
 )
@@ -29,6 +32,7 @@ def write_report(
     image_paths: Sequence[str],
     notes: Sequence[str],
     kinds: Mapping[str, str],
+    coverage: Mapping[TaskKey, Coverage],
     config_yaml: str,
     output_path: str,
 ) -> None:
@@ -43,6 +47,7 @@ def write_report(
         image_paths: The PNG files, each named after its figure.
         notes: The plan's notes.
         kinds: The corpus kind of each dataset.
+        coverage: How much of each corpus is on disk.
         config_yaml: The settings, without paths.
         output_path: The file to write.
     """
@@ -50,14 +55,20 @@ def write_report(
     studies = [json.loads(Path(path).read_bytes()) for path in section_paths]
     for study in studies:
         study["tables"] = [Table(**fields) for fields in study["tables"]]
-    audit = next((study for study in studies if study["name"] == "audit"), None)
-    caveats, headlines, tables = set(), [], []
+    sections = {study["name"]: study for study in studies if study["has_results"]}
+    audit, reproduction = sections.get("audit"), sections.get("reproduction")
+    caveats, headlines, tables = set(), [], {}
     if folds_path and summary_path:
         summary = read_csv(summary_path)
         caveats, headlines = set(summary.caveat), format_headlines(summary)
         if audit:
             headlines = [*audit["findings"], *(f"{note}." for note in format_fold_notes(summary))]
-        tables = list(build_paper_tables(read_csv(folds_path), summary, kinds).values())
+        headlines += sections.get("external", {}).get("findings", [])
+        tables = build_paper_tables(read_csv(folds_path), summary, kinds)
+    flows = [
+        (format_title(rows.dataset.iloc[0], rows.audio_type.iloc[0]), steps)
+        for rows, steps in iter_flows(cohorts, coverage)
+    ]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("avdd.experiment", "reporting"),
         autoescape=True,
@@ -74,7 +85,9 @@ def write_report(
         format_html=format_html,
         notes=notes,
         tables=tables,
-        studies=studies,
+        flows=flows,
+        reproduction=reproduction,
+        studies=[study for study in studies if study is not reproduction],
         images={
             Path(path).stem: base64.b64encode(Path(path).read_bytes()).decode()
             for path in image_paths

@@ -1,9 +1,57 @@
 """The corpora in counts, and the results in one line each. They hold no speaker ID and no path."""
 
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
 import pandas as pd
 
 from avdd.core.constants import EXPERIMENT_COLUMNS, LABELS
-from avdd.core.formatting import format_percent, format_title, get_display_name
+from avdd.core.formatting import format_count, format_percent, format_title, get_display_name
+from avdd.experiment.config.keys import Coverage, TaskKey
+
+
+class FlowStep(NamedTuple):
+    """A box of a participant flow diagram, and the recordings that were left out before it."""
+
+    lines: list[str]
+    removals: list[str]
+
+
+def iter_flows(
+    cohorts: pd.DataFrame, coverage: Mapping[TaskKey, Coverage]
+) -> Iterator[tuple[pd.DataFrame, list[FlowStep]]]:
+    """Yield the rows of each dataset and audio type of `cohorts`, with their participant flow."""
+    for task, rows in cohorts.groupby(["dataset", "audio_type"], sort=False):
+        listed_count, present_count = coverage[TaskKey(*map(str, task))]
+        steps, usable = [], rows[rows.reason == ""]
+        removals = [
+            f"{reason}: {count:,}"
+            for reason, count in (
+                ("Not available", listed_count - present_count),
+                ("Removed by the selection criteria", present_count - len(rows)),
+            )
+            if count > 0
+        ]
+        if removals:
+            steps.append(FlowStep(["In the corpus", format_count(listed_count, "recording")], []))
+        steps.append(FlowStep(["Checked", format_recording_counts(rows)], removals))
+        exclusions = rows.reason[rows.reason != ""].value_counts()
+        by_class = (
+            format_recording_counts(group, str(label) or "unlabelled")
+            for label, group in usable.groupby("label")
+        )
+        steps.append(
+            FlowStep(
+                ["Analysed", *by_class], [f"Excluded, {r}: {n:,}" for r, n in exclusions.items()]
+            )
+        )
+        yield rows, steps
+
+
+def format_recording_counts(rows: pd.DataFrame, adjective: str = "") -> str:
+    """Return the number of `rows`, described by `adjective`, and that of their speakers."""
+    recordings = format_count(len(rows), f"{adjective} recording".strip())
+    return f"{recordings} of {format_count(rows.speaker.nunique(), 'speaker')}"
 
 
 def summarize_corpora(cohorts: pd.DataFrame) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from avdd.audio.base import AudioSignal, UnusableAudioError
 from avdd.audio.recording import Recording
 from avdd.core.concurrency import map_in_threads
-from avdd.core.constants import HEALTHY, LABELS, PATHOLOGICAL
+from avdd.core.constants import LABELS
 from avdd.core.formatting import format_list, format_percent, format_title
 from avdd.core.user_code import get_module_name
 from avdd.experiment.config.keys import ExperimentKey
@@ -30,16 +30,15 @@ from avdd.experiment.studies.base import Row, StudyInputs, Tables
 from avdd.experiment.studies.recording_conditions import CONDITIONS, UNCHANGED, Condition
 from avdd.experiment.training.detectors import export_models
 from avdd.experiment.training.fit import train_system
-from avdd.inference.predictor import NO_DECISION, DetectionPredictor, Prediction, classify_features
+from avdd.inference.predictor import DetectionPredictor, Prediction, classify_features
 from avdd.models.model import Detector
 from avdd.models.serialization import load_detector
 
 TITLE = "Robustness: the same voices under other recording conditions"
 DESCRIPTION = (
-    "Each fold's model scores its test speakers as avdd predict would, input validation included, "
-    "after one change to their recordings. A decline counts as half an error, so a model that "
-    "declines everything has a UAR of 50%. The flip rate is the share of recordings whose decision "
-    "becomes the opposite one."
+    "Each fold's model scores its test speakers after one change to their recordings. The UAR is "
+    "that of every recording; the decline rate is the share that avdd predict would decline. The "
+    "flip rate is the share that it would not decline, and whose decision becomes the opposite one."
 )
 _SEVERITY_COLUMN = "cape_v_severity"
 _SEVERITY_BANDS = {"0 to 24": 25, "25 to 49": 50, "50 to 74": 75, "75 to 100": np.inf}
@@ -67,17 +66,25 @@ class FoldModels:
         specs = {spec.name: spec for model in models for spec in model.feature_sets}
         if self.encoder and (spec := specs.get("encoder")):
             specs["encoder"] = replace(spec, options=replace(spec.options, model=self.encoder))
-        return DetectionPredictor(replace(models[0], feature_sets=list(specs.values())))
+        union = replace(models[0], feature_sets=list(specs.values()))
+        return DetectionPredictor(union, input_validation=False)
 
     def predict_signal(self, signal: AudioSignal, fold: int) -> dict[tuple[str, str], Prediction]:
-        """Return the prediction for `signal` of each model of `fold`."""
+        """Return the decision on `signal` of each model of `fold`, even one that declines it."""
         try:
             visit = self._front_end.extract_features(Recording(signal))
         except UnusableAudioError as error:
             return dict.fromkeys(self.models[fold], Prediction(error=error))
-        return {
-            method: classify_features(model, visit) for method, model in self.models[fold].items()
-        }
+        predictions = {}
+        for method, model in self.models[fold].items():
+            # A model at chance declines without scoring.
+            scored = classify_features(
+                replace(model, decline_reason=""), visit, input_validation=False
+            )
+            if model.decline_reason:
+                scored = scored._replace(error=classify_features(model, visit).error)
+            predictions[method] = scored
+        return predictions
 
     def predict_cases(
         self,
@@ -108,12 +115,6 @@ class FoldModels:
         return pd.DataFrame([row for rows in results for row in rows], columns=columns)
 
 
-def compute_credit(decisions: np.ndarray, is_pathological: np.ndarray) -> np.ndarray:
-    """Return 1 for each correct one of `decisions`, 0 for an error, and 0.5 for a decline."""
-    is_correct = decisions == np.where(is_pathological, PATHOLOGICAL, HEALTHY)
-    return np.where(decisions == NO_DECISION, 0.5, is_correct)
-
-
 def summarize(inputs: StudyInputs[RobustnessSettings]) -> Tables:
     """Return `robustness`, by condition, and `declines`, by group of unchanged recordings."""
     settings = inputs.settings
@@ -136,7 +137,7 @@ def summarize(inputs: StudyInputs[RobustnessSettings]) -> Tables:
         unchanged = models.predict_cases(dataset.cases, {UNCHANGED: None}, *context)
         changed = models.predict_cases(sample, CONDITIONS, *context)
         predictions = pd.concat([unchanged[unchanged.case.isin(sample.index)], changed])
-        condition_rows += _summarize_conditions(dataset, sample, predictions, settings.seed)
+        condition_rows += summarize_conditions(dataset, sample, predictions, settings.seed)
         decline_rows += _summarize_declines(dataset, unchanged)
     return {
         "robustness": base.create_table(condition_rows),
@@ -177,26 +178,28 @@ def _sample_speakers(cases: pd.DataFrame, max_count: int, seed: int) -> pd.DataF
     return cases[cases.speaker.isin(speakers.speaker[ranks.index[:max_count]])]
 
 
-def _summarize_conditions(
+def summarize_conditions(
     dataset: Dataset, cases: pd.DataFrame, predictions: pd.DataFrame, seed: int
 ) -> Iterator[Row]:
+    """Yield the rows of robustness.csv, from the `FoldModels.predict_cases` of `cases`."""
     bootstrap, is_pathological = SpeakerBootstrap(cases, seed), cases.is_pathological.to_numpy()
     for (system, balancing), rows in predictions.groupby(["system", "balancing"], sort=False):
-        by_condition = rows.pivot(index="case", columns="condition", values="decision")
-        original = by_condition.loc[cases.index, UNCHANGED].to_numpy()
+        by_condition = rows.pivot(index="case", columns="condition").loc[cases.index]
+        decisions, is_declined = by_condition["decision"], by_condition["reason"] != ""
         for condition in rows.condition.unique():
-            decisions = by_condition.loc[cases.index, condition].to_numpy()
-            is_declined = decisions == NO_DECISION
-            is_flipped = (decisions != original) & ~is_declined & (original != NO_DECISION)
-            credit = compute_credit(decisions, is_pathological)
+            # A recording that has no features, and so no decision, counts as an error.
+            is_correct = (decisions[condition] == cases.label).to_numpy()
+            is_decided_twice = ~is_declined[condition] & ~is_declined[UNCHANGED]
             yield {
                 **base.get_key_columns(dataset, system=system, balancing=balancing),
                 "condition": condition,
-                **summarize_replicates("uar", bootstrap.compute_uar(credit)),
-                "flip_rate": is_flipped.mean(),
-                "decline_rate": is_declined.mean(),
-                "false_positive_rate": np.mean(credit[~is_pathological] == 0),
-                "false_negative_rate": np.mean(credit[is_pathological] == 0),
+                **summarize_replicates("uar", bootstrap.compute_uar(is_correct)),
+                "flip_rate": (
+                    is_decided_twice & (decisions[condition] != decisions[UNCHANGED])
+                ).mean(),
+                "decline_rate": is_declined[condition].mean(),
+                "false_positive_rate": 1 - is_correct[~is_pathological].mean(),
+                "false_negative_rate": 1 - is_correct[is_pathological].mean(),
                 "n": len(cases),
             }
 
@@ -248,7 +251,10 @@ def format_findings(tables: Tables) -> Iterator[str]:
         ]
         for mask, prefix in (
             (is_declined, "Most recordings are declined under"),
-            (is_worse, f"Of the rest, over {100 * _MIN_REPORTED_UAR_LOSS:g} points are lost under"),
+            (
+                is_worse,
+                f"Of the others, over {100 * _MIN_REPORTED_UAR_LOSS:g} points are lost under",
+            ),
         ):
             if mask.any():
                 names = changed.condition[mask].map(_DISPLAY_NAMES)
@@ -266,7 +272,7 @@ def format_findings(tables: Tables) -> Iterator[str]:
 def build_display_tables(tables: Tables) -> Iterator[display.Table]:
     """Yield the conditions and the decline rates, for the first balancing."""
     yield display.tabulate_rows(
-        "Each condition, in percent (95% CI); a decline counts as half an error",
+        "Each condition, in percent (95% CI)",
         _select_first_balancing(tables["robustness"]),
         {
             "Method": display.format_method,

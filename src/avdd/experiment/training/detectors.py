@@ -153,7 +153,9 @@ def train_final_models(
     models = {}
     for balancing, model in export_models(dataset, train_mask, system, trained).items():
         scores = all_scores[balancing].loc[dataset.cases.recording].to_numpy()
-        performance = summarize_performance(dataset.cases, scores, settings.prevalence)
+        performance = summarize_performance(
+            dataset.cases, scores, settings.prevalence, model.uses_estimator_threshold
+        )
         calibration = fit_platt_scaling(is_pathological, scores, settings.prevalence)
         thresholds = compute_thresholds(is_pathological, scores, settings.operating_points)
         performance["operating_points"] = {
@@ -192,7 +194,10 @@ def _get_decline_reason(auc: float | None) -> str:
 
 
 def summarize_performance(
-    cases: pd.DataFrame, scores: np.ndarray, prevalence: float
+    cases: pd.DataFrame,
+    scores: np.ndarray,
+    prevalence: float,
+    uses_estimator_threshold: bool = False,
 ) -> dict[str, Any]:
     """Return the card's metrics from out-of-fold `scores` of shape (len(cases),)."""
     is_pathological, folds = cases.is_pathological.to_numpy(), cases.fold.to_numpy()
@@ -209,18 +214,19 @@ def summarize_performance(
             return None
         return _round_metrics(compute_metrics(is_pathological, values, weights), ("uar", "auc"))
 
+    margins = scores if uses_estimator_threshold else probabilities - prevalence
     calibration_error = compute_calibration_error(is_pathological, probabilities, prevalence)
     return {
         "cross_validated": _round_metrics(
             compute_mean_metrics(scores), (*_DECISION_METRICS, "auc")
         ),
         "matched": compute_matched_metrics(scores),
-        # The same for the decisions of `predict`, whose threshold the calibration sets.
+        # The same for the decisions of `avdd predict`, at the model's default threshold.
         "calibrated": {
             "prevalence": prevalence,
             "calibration_error": round(calibration_error, 4),
-            **_round_metrics(compute_mean_metrics(probabilities - prevalence), _DECISION_METRICS),
-            "matched": compute_matched_metrics(probabilities - prevalence),
+            **_round_metrics(compute_mean_metrics(margins), _DECISION_METRICS),
+            "matched": compute_matched_metrics(margins),
         },
     }
 

@@ -12,6 +12,7 @@ from avdd.tables.fields import infer_date_order, parse_date, parse_gender, parse
 from avdd.tables.spreadsheet import MissingHeaderError, read_spreadsheet
 
 _PITCHES = {"n": "", "l": "_low", "h": "_high", "lhl": "_glide"}
+SVD_VISIT_COUNT = 2225
 SVD_TASKS = {
     "phrase": "phrase",
     "iau": "vowels_iau",

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from avdd.core.errors import AvddError, format_suggestion
@@ -31,7 +32,7 @@ def read_table(corpus: Corpus) -> Manifest:
     table = read_recordings_table(corpus.path, _create_schema(corpus), corpus.table_options)
     if not table.fields:
         raise AvddError(f"corpus {corpus.name}: {corpus.path} has no rows under its header.")
-    manifest = _create_manifest(table)
+    manifest = _create_manifest(table, corpus.text_columns)
     if headings := ", ".join(table.unused_headings):
         manifest.hints.append(f"columns not used (`columns` can map them): {headings}")
     if table.unused_sheets:
@@ -42,15 +43,21 @@ def read_table(corpus: Corpus) -> Manifest:
 def _create_schema(corpus: Corpus) -> TableSchema:
     # A recording without a label is still of use for regression.
     required = [] if corpus.targets else ["label"]
-    return TableSchema(required=required, number_columns=get_target_columns(corpus.targets))
+    return TableSchema(
+        required=required,
+        number_columns=get_target_columns(corpus.targets),
+        extra_parsers=dict.fromkeys(corpus.text_columns, str),
+    )
 
 
-def _create_manifest(table: RecordingsTable) -> Manifest:
+def _create_manifest(table: RecordingsTable, text_columns: Sequence[str] = ()) -> Manifest:
     attributes = [name for name in COLUMNS if name in HEADINGS or name == "recording"]
     rows = (
         {name: getattr(row, name) for name in attributes} | row.extra_values for row in table.rows
     )
-    recordings = build_recordings_table(rows, [n for n in table.fields if n not in HEADINGS])
+    texts = [name for name in table.fields if name in text_columns]
+    targets = [name for name in table.fields if name not in (*HEADINGS, *texts)]
+    recordings = build_recordings_table(rows, targets, texts)
     return Manifest(recordings, problems=table.problems, notes=table.notes)
 
 

@@ -51,15 +51,15 @@ def group_first_balancings(rows: pd.DataFrame) -> list[pd.DataFrame]:
     """Return each system's `rows` under its first balancing."""
     if rows.empty:
         return []
-    by_system = (each for _, each in rows.groupby("system", sort=False))
-    return [each[each.balancing == each.balancing.iloc[0]] for each in by_system]
+    by_system = (group for _, group in rows.groupby("system", sort=False))
+    return [group[group.balancing == group.balancing.iloc[0]] for group in by_system]
 
 
 def combine_panels(
-    panels: Sequence[Panel], size: tuple[float, float], note: str | None = None
+    panels: Sequence[Panel], size: tuple[float, float], note: str | None = None, columns: int = 2
 ) -> Figure:
     """Return `panels` with titles in one figure, each of `size`, above a legend titled `note`."""
-    figure, all_axes = style.create_panels(len(panels), size)
+    figure, all_axes = style.create_panels(len(panels), size, columns)
     for axes, panel in zip(all_axes, panels, strict=True):
         panel.draw(axes)
         system = panel.system and f"{panel.system} system"

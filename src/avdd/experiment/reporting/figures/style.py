@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from avdd.core.formatting import format_title
 from avdd.core.io import atomic_write
 from avdd.experiment.config.registry import BALANCING_METHODS
+from avdd.experiment.reporting.display import format_test_dataset
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of color blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -80,9 +81,8 @@ def plot_groups(
 def set_panel_title(axes: Axes, rows: pd.DataFrame, *extra: str, line_length: int = 52) -> None:
     """Title `axes` with the experiment of `rows`, the names `extra` and the caveat."""
     first = rows.iloc[0]
-    text = textwrap.fill(
-        format_title(first.dataset, first.audio_type, first.gender, *extra), line_length
-    )
+    title = format_title(first.dataset, first.audio_type, first.gender, *extra)
+    text = textwrap.fill(title + format_test_dataset(first), line_length)
     axes.set_title(f"{text}\n({first.caveat})" if first.caveat else text, loc="left")
 
 

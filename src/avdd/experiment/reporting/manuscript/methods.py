@@ -1,13 +1,14 @@
 """A methods paragraph, generated from a run. It holds no speaker ID and no path."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
-from avdd.core.constants import COMBINED_WEIGHTS, LABELS, SHARED_SPEAKERS_CAVEAT
+from avdd.core.constants import COMBINED_WEIGHTS, SHARED_SPEAKERS_CAVEAT
 from avdd.core.formatting import format_count, format_list, format_title, get_display_name
 from avdd.core.io import read_csv, write_text
+from avdd.experiment.config.keys import Coverage, TaskKey
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.redaction import get_versions
 from avdd.experiment.config.registry import SYSTEMS, WEIGHTS_ONLY, System
@@ -18,7 +19,7 @@ from avdd.experiment.reporting.latex import format_latex
 from avdd.experiment.reporting.manuscript import citations
 from avdd.experiment.reporting.manuscript.citations import cite
 from avdd.experiment.reporting.manuscript.tables import build_demographics_table
-from avdd.experiment.reporting.summaries import format_fold_notes
+from avdd.experiment.reporting.summaries import format_fold_notes, format_recording_counts
 from avdd.features.spec import get_public_model_name
 from avdd.models.regression import INTERVAL_COVERAGE
 
@@ -40,6 +41,22 @@ _TOOL_CITATIONS = {
     "avdd": ["avdd"],
     "scikit-learn": ["pedregosa2011"],
     "imbalanced-learn": ["lemaitre2017"],
+}
+_STUDY_DESCRIPTIONS = {
+    "error_analysis": (
+        "Probabilities came from Platt scaling of the other folds' scores, and were assessed at a "
+        "prevalence of {prevalence} by their calibration slope and intercept, the Brier score and "
+        "a decision curve."
+    ),
+    "operating_points": "Operating points were chosen by cross-validation in each training fold.",
+    "robustness": (
+        "Robustness was tested by scoring test recordings again after simulated changes of pauses, "
+        "gain, sample rate, codec, noise, room and bandwidth."
+    ),
+    "feature_importance": "Feature groups were assessed by masking, and by training without them.",
+    "sweep": "The support vector machine's kernel and C were tuned by nested cross-validation.",
+    "learning_curve": "Learning curves came from random subsets of the training speakers.",
+    "diagnosis": "Groups of diagnoses, where given, were classified by one-versus-one voting.",
 }
 _GENDER_NAMES = {"male": "male speakers", "female": "female speakers", "both": "both together"}
 # These use a published feature set and classifier as they are; the others were designed on SVD.
@@ -65,6 +82,7 @@ class MethodsPaths(NamedTuple):
 
 def write_methods(
     config: Config,
+    coverage: Mapping[TaskKey, Coverage],
     cohort_paths: Sequence[str],
     summary_path: str | None,
     regression_path: str | None,
@@ -74,6 +92,7 @@ def write_methods(
 
     Args:
         config: The run's settings.
+        coverage: How much of each corpus is on disk.
         cohort_paths: The cohort file of each dataset and audio type.
         summary_path: tables/summary.csv; None if the run trains no detector.
         regression_path: tables/regression.csv; None if the run has no `targets`.
@@ -82,12 +101,13 @@ def write_methods(
     cohorts = pd.concat(map(pd.read_parquet, cohort_paths), ignore_index=True)
     sentences: list[str] = []
     for name, rows in cohorts.groupby("dataset", sort=False):
-        sentences += describe_dataset(str(name), config, rows)
+        sentences += describe_dataset(str(name), config, rows, coverage)
     if config.trained_systems:
         sentences.append(describe_audio(config, cohorts))
     if summary_path:
         sentences += _describe_systems(config)
         sentences += _describe_evaluation(config, read_csv(summary_path))
+        sentences += _describe_studies(config)
     if regression_path:
         sentences += _describe_regression(config, read_csv(regression_path), bool(summary_path))
     text = " ".join([*sentences, _describe_software()])
@@ -223,12 +243,38 @@ def _describe_evaluation(config: Config, summary: pd.DataFrame) -> Iterator[str]
         yield (
             "Matched metrics weight both classes to the same distribution of sex and five-year age "
             f"bands. Confidence intervals (95%) came from {config.bootstrap:,} Bayesian bootstrap "
-            "resamples of speakers with a Jeffreys prior. Their variance was multiplied by "
-            f"{get_design_effect(config.repeats):.3g} for the "
-            f"dependence between folds{cite('bengio2004')}, and increased by any excess variance "
+            "resamples of speakers with a Jeffreys prior. The dependence between folds cannot be "
+            f"estimated from one sample{cite('bengio2004')}. To allow for it, the variance was "
+            f"multiplied by {get_design_effect(config.repeats):.3g}, a factor that comes from "
+            f"avdd's own coverage simulation{cite('avdd')}, and increased by any excess variance "
             "between the folds' models. Paired differences were tested by t-tests with that "
-            "variance and Holm's adjustment."
+            "variance and Holm's adjustment. Age, sex and each other known confound were given "
+            "alone to class-weighted gradient boosting on the same folds."
         )
+
+
+def _describe_studies(config: Config) -> Iterator[str]:
+    for name in config.studies:
+        if name == "cross_corpus" and len(config.datasets) > 1:
+            others = ", and on all corpora but one," * (len(config.datasets) > 2)
+            yield (
+                f"In a cross-corpus test, each system was trained on one corpus{others} and "
+                "scored every recording of another with the same task, at their shared bandwidth, "
+                "before and after calibration on up to 20 of its healthy speakers, who were then "
+                "not scored."
+            )
+        elif name == "external" and config.test_datasets:
+            names = format_list(map(get_display_name, config.test_datasets))
+            yield (
+                "For external validation, each system was fitted on all of each training corpus, "
+                f"and scored every recording of {names} "
+                "once, at the narrower bandwidth of the two and at a threshold chosen in training. "
+                "No speaker or recording was known to be in both. Recordings that input validation "
+                "would decline were scored too, and their rate is reported. These confidence "
+                f"intervals came from {config.bootstrap:,} resamples of the test speakers alone."
+            )
+        elif description := _STUDY_DESCRIPTIONS.get(name):
+            yield description.format(prevalence=f"{100 * config.prevalence:g}%")
 
 
 def _describe_regression(
@@ -260,33 +306,46 @@ def _describe_regression(
     )
 
 
-def describe_dataset(name: str, config: Config, cohort: pd.DataFrame) -> Iterator[str]:
-    """Yield the source, counts and exclusions of the dataset `name`, from its `cohort`."""
+def describe_dataset(
+    name: str, config: Config, cohort: pd.DataFrame, coverage: Mapping[TaskKey, Coverage]
+) -> Iterator[str]:
+    """Yield the source, coverage, counts and exclusions of the dataset `name`, from `cohort`."""
     settings = config.corpora[name]
     source = _describe_corpus(settings)
     if settings.members:
-        members = format_list(_describe_corpus(config.corpora[each]) for each in settings.members)
+        members = format_list(
+            _describe_corpus(config.corpora[member]) for member in settings.members
+        )
         source = f"a pool of {members}{_describe_selection(settings)}"
-    if name == settings.kind:
+    counts_by_type = {t: coverage[TaskKey(name, t)] for t in cohort.audio_type.unique()}
+    if any(present < listed for listed, present in counts_by_type.values()):
+        source = f"a part of {source}"
+    if name in config.test_datasets:
+        yield f"The external test set {get_display_name(name)} came from {source}."
+    elif name == settings.kind:
         yield f"We used {source}."
     else:
         yield f"The {get_display_name(name)} dataset came from {source}."
-    for audio_type, rows in cohort.groupby("audio_type", sort=False):
+    for audio_type, (listed_count, present_count) in counts_by_type.items():
+        rows = cohort[cohort.audio_type == audio_type]
         usable, reasons = rows[rows.reason == ""], rows.reason[rows.reason != ""].value_counts()
-        counts = format_list(
-            f"{format_count(len(each), f'{label or "unlabelled"} recording')} of "
-            f"{format_count(each.speaker.nunique(), 'speaker')}"
-            for label in (*LABELS, "")
-            if len(each := usable[usable.label == label])
-        )
-        subject = f"Its {get_display_name(str(audio_type))} task"
-        if audio_type == "recording":
-            subject = "It"
-        exclusions = "none was excluded"
+        task = "" if audio_type == "recording" else f" {get_display_name(audio_type)}"
+        clauses = []
+        if present_count < listed_count:
+            clauses.append(f"{present_count:,} were available to us")
+        if (removed_count := present_count - len(rows)) > 0:
+            clauses.append(f"the selection criteria removed {removed_count:,}")
         if len(reasons):
             causes = ", ".join(f"{format_title(str(r))}: {n:,}" for r, n in reasons.items())
-            exclusions = f"we excluded {reasons.sum():,} more ({causes})"
-        yield f"{subject} had {counts}; {exclusions}."
+            clauses.append(f"we excluded {reasons.sum():,} ({causes})")
+        else:
+            clauses.append("none failed the quality checks")
+        counts = format_list(
+            format_recording_counts(group, str(label) or "unlabelled")
+            for label, group in usable.groupby("label")
+        )
+        subject = f"Of its {listed_count:,}{task} recordings"
+        yield f"{subject}, {format_list(clauses)}, which left {counts}."
 
 
 def _describe_corpus(settings: CorpusSettings) -> str:

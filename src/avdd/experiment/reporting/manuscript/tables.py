@@ -19,6 +19,7 @@ from avdd.experiment.reporting.display import (
     Table,
     format_method,
     format_reference,
+    format_test_dataset,
     select_main_rows,
     tabulate_cells,
 )
@@ -55,6 +56,34 @@ def build_result_table(results: Results) -> Table:
         "Cross-validated test results of each system and balancing, in percent [95% CI]. Age and "
         "sex, where known, and any other confound that rivals the first method, are each given "
         "alone to a classifier on the same folds."
+    )
+    caption += _MATCHING_NOTE * ("uar_matched" in metrics)
+    return tabulate_cells(caption, ["Recordings", "Method"], cells, caveats)
+
+
+def build_external_table(results: Results) -> Table:
+    """Return each method of external.csv, followed by age and sex alone."""
+    cells: Cells = {}
+    caveats: Caveats = {}
+    external, demographics = results["external"], f"uar_{DEMOGRAPHICS}"
+    metrics = [name for name in _RESULT_METRICS if len(external) and external[name].notna().any()]
+    tests = external.groupby([*EXPERIMENT_COLUMNS, "test_dataset"], sort=False) if metrics else []
+    for _, methods in tests:
+        first = methods.iloc[0]
+        rows = {
+            format_method(row): _format_metrics(row, metrics)
+            | {("", "Declined"): format_percent(row.decline_rate)}
+            for _, row in methods.iterrows()
+        }
+        if not math.isnan(first[demographics]):
+            rows["age and sex alone"] = {("", "UAR"): _format_estimate(first, demographics)}
+        for label, row_cells in rows.items():
+            cells[key := (_format_experiment(first), label)] = row_cells
+            caveats[key] = {first.caveat} - {""}
+    caption = (
+        "External validation, in percent [95% CI]. Each model was fitted on all of its training "
+        "corpus, and scored every test recording once, including those that its input validation "
+        "would decline."
     )
     caption += _MATCHING_NOTE * ("uar_matched" in metrics)
     return tabulate_cells(caption, ["Recordings", "Method"], cells, caveats)
@@ -166,7 +195,7 @@ def _describe_speakers(rows: pd.DataFrame) -> dict[tuple[str, str], str]:
 
 
 def _format_experiment(row: Any) -> str:
-    return format_title(row.dataset, row.audio_type, row.gender)
+    return format_title(row.dataset, row.audio_type, row.gender) + format_test_dataset(row)
 
 
 def _format_predictor(row: Any) -> str:
@@ -193,6 +222,10 @@ def _format_p_value(p_value: float) -> str:
 _BUILDERS: dict[str, Callable[[Results], Table]] = {
     "results": build_result_table,
     "comparisons": lambda results: build_comparison_table(results["comparisons"]),
+    "external": build_external_table,
+    "external_comparisons": lambda results: build_comparison_table(
+        results["external_comparisons"], " on the external test corpora,"
+    ),
     "confounds": build_confound_table,
     "subgroups": build_subgroup_table,
 }

@@ -162,17 +162,7 @@ def build_display_tables(tables: Tables) -> Iterator[display.Table]:
         display.select_main_rows(tables["confounds"]),
         {"Predictor": lambda row: get_display_name(row.predictor), "UAR": "uar", "AUC": "auc"},
     )
-    yield display.tabulate_rows(
-        "Paired differences in percentage points (95% CI), with Holm-adjusted p-values",
-        tables["comparisons"],
-        {
-            "Method": display.format_method,
-            "Against": display.format_reference,
-            "Metric": lambda row: display.METRIC_NAMES[row.metric],
-            "Difference": "difference",
-            "p": lambda row: f"{row.p_adjusted:.3f}" + " (significant)" * row.significant,
-        },
-    )
+    yield display.tabulate_comparisons(tables["comparisons"])
     for rows in group_first_balancings(display.select_main_rows(tables["subgroups"])):
         yield display.tabulate_rows(
             f"Recall by sex, age and diagnosis ({display.format_method(rows.iloc[0])}), "

@@ -1,1 +1,0 @@
-"""The `cross_corpus` study: training on some corpora and testing on another."""
