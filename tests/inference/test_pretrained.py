@@ -24,7 +24,7 @@ from avdd.models.pretrained import SEVERITY_MODEL, SEVERITY_TARGETS, resolve_mod
 
 @pytest.fixture(scope="module")
 def predictor(data_directory):
-    pytest.importorskip("transformers", reason="the encoder extra is not installed")
+    pytest.importorskip("safetensors", reason="the clinical extra is not installed")
     return load_severity_predictor()
 
 
@@ -61,7 +61,7 @@ def test_a_misspelled_name_or_a_missing_extra_is_explained(monkeypatch):
     with pytest.raises(avdd.AvddError, match="Did you mean 'pretrained:severity'"):
         avdd.load_model("pretrained:severty")
     monkeypatch.setattr(encoder, "find_spec", lambda name: None)
-    with pytest.raises(avdd.AvddError, match=r"\[encoder\]"):
+    with pytest.raises(avdd.AvddError, match="pip install"):
         avdd.predict(SEVERITY_MODEL, [])
 
 
