@@ -24,13 +24,14 @@ preprocessing: standard
 # false leaves test rows outside the training range as they are, as the paper's authors did.
 clip_features: true
 
-# Cross-validation folds.
+# Cross-validation folds: a number, or leave_one_speaker_out.
 folds: 5
 # Cross-validations, on the partitions of seed, seed + 1, ... Results are the mean over them.
 repeats: 1
 # Seeds new partitions, balancing, the bootstrap and t-SNE.
 seed: 0
-# `speaker` keeps each speaker in one fold; `published` runs the lists of Ribas et al.
+# `speaker` keeps each speaker in one fold; `published` runs the lists of Ribas et al.;
+# `fixed` reads train, validation and test from the column `split` of your table.
 partition: speaker
 # A local copy of the authors' data/lst directory; fetched from their repository if unset.
 published_lists: null

@@ -15,7 +15,7 @@ rule train_fold:
     input:
         unpack(get_training_data),
     output:
-        models=[get_model_pattern(name, "fold{fold}") for name in settings.balancing],
+        models=[get_model_pattern(name, "fold{fold}") for name in jobs.fold_model_balancings],
         predictions=f"{FOLD_SCORES}.parquet",
         metrics=f"{FOLD_SCORES}.csv",
     log:
@@ -63,7 +63,9 @@ rule train_final:
     """The model for new recordings: trained on everyone, calibrated on the folds' test scores."""
     input:
         unpack(get_training_data),
-        predictions=expand(rules.train_fold.output.predictions, fold=jobs.folds, allow_missing=True),
+        predictions=expand(
+            rules.train_fold.output.predictions, fold=jobs.test_folds, allow_missing=True
+        ),
     output:
         models=[get_model_pattern(name, "final") for name in settings.balancing],
     log:

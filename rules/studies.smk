@@ -17,6 +17,7 @@ rule run_study_fold:
         "results/logs/run_study_fold/{study}/{dataset}/{audio_type}/{gender}/fold{fold}.log",
     wildcard_constraints:
         study="|".join(STUDIES),
+        fold="|".join(map(str, jobs.folds)),
     resources:
         **get_resources(
             lambda plan, w: estimates.estimate_study_fold_job(plan, w.study, get_experiment(w))

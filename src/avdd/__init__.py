@@ -8,7 +8,8 @@ from avdd.core.errors import AvddError
 if TYPE_CHECKING:
     from avdd.clinic.assessment.runner import assess
     from avdd.experiment.evaluation.predictions import evaluate
-    from avdd.experiment.training.estimator import VoiceClassifier
+    from avdd.experiment.planning.finished_run import load_dataset
+    from avdd.experiment.training.estimator import FeatureScaler, VoiceClassifier
     from avdd.inference.extraction import extract_features
     from avdd.inference.prediction import predict
     from avdd.inference.site_calibration import calibrate
@@ -18,22 +19,26 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `avdd --help` and the Snakefile load no heavy library.
 _MODULE_NAMES = {
+    "FeatureScaler": "avdd.experiment.training.estimator",
     "VoiceClassifier": "avdd.experiment.training.estimator",
     "assess": "avdd.clinic.assessment.runner",
     "calibrate": "avdd.inference.site_calibration",
     "extract_features": "avdd.inference.extraction",
     "evaluate": "avdd.experiment.evaluation.predictions",
+    "load_dataset": "avdd.experiment.planning.finished_run",
     "load_model": "avdd.models.serialization",
     "predict": "avdd.inference.prediction",
 }
 
 __all__ = [
     "AvddError",
+    "FeatureScaler",
     "VoiceClassifier",
     "assess",
     "calibrate",
     "evaluate",
     "extract_features",
+    "load_dataset",
     "load_model",
     "predict",
 ]

@@ -40,6 +40,11 @@ _AUDIO_TYPES = _index_synonyms(
     vowel_u="u|u n|sustained u|sustained vowel u",
     phrase="phrases|sentence|sentences",
 )
+_SPLITS = _index_synonyms(
+    train="train|training",
+    validation="validation|valid|val|dev|devel|development",
+    test="test|testing",
+)
 _BLANK = {
     *("", "na", "n a", "nan", "nat", "null", "none", "unknown", "unk", "missing", "unspecified"),
     *("not known", "not given", "not reported", "not recorded", "not stated", "not specified"),
@@ -105,6 +110,13 @@ def parse_audio_type(text: str, user_values: Mapping[str, str]) -> str:
             "to its name, such as {audio_type: {1: vowel_a}}",
         )
     return name
+
+
+def parse_split(text: str) -> str:
+    """Return `train`, `validation` or `test`."""
+    if (split := _SPLITS.get(normalize_text(text))) is None:
+        raise ValueError(f"unknown split '{text}'. Write train, validation or test")
+    return split
 
 
 def parse_category(text: str) -> str:

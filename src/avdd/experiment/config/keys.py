@@ -1,12 +1,21 @@
 """Identifiers of experiments and their data, passed between stages in place of parsed paths."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import NamedTuple
 
 from avdd.core.constants import get_audio_type_weights
 from avdd.features.registry import VALIDATION_FEATURE_SET
 
 _COPIES_QUALIFIER = "copies-"
+
+
+class Design(StrEnum):
+    """How a dataset's test scores are obtained."""
+
+    FOLDS = "folds"
+    LEAVE_ONE_SPEAKER_OUT = "leave_one_speaker_out"
+    FIXED = "fixed"
 
 
 class TaskKey(NamedTuple):

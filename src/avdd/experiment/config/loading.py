@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, cast, get_args, override
 
 import yaml
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, WrapValidator
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from avdd.core.constants import GENDERS, POOL_KIND
 from avdd.core.errors import AvddError, format_suggestion, raise_if_any
 from avdd.experiment.config.definitions import find_definition_problems, resolve_definitions
-from avdd.experiment.config.keys import get_base_name, get_validation_feature_set
+from avdd.experiment.config.keys import Design, get_base_name, get_validation_feature_set
 from avdd.experiment.config.registry import BALANCING_METHODS, CORPUS_READERS, STUDIES, SYSTEMS
 from avdd.experiment.config.settings import (
     AugmentationSettings,
@@ -37,6 +37,18 @@ _IDENTIFYING_COLUMNS = {
     "recording", "path", "member", "speaker", "global_speaker", "visit", "digest", "spectral_hash",
 }  # fmt: skip
 _POOL_KEYS = {"kind", "members", "selection", "exclude", "similar_ids"}
+# Under leave-one-speaker-out, the studies that train their own models use this many folds.
+_STUDY_FOLD_COUNT = 5
+
+type FoldCount = Annotated[int, Field(ge=2, le=50)]
+
+
+def _parse_folds(value: object, _: object) -> object:
+    """Report the error of one alternative, where a union would report both."""
+    is_word = isinstance(value, str) and not value[:1].isdecimal()
+    return TypeAdapter(Literal["leave_one_speaker_out"] if is_word else FoldCount).validate_python(
+        value
+    )
 
 
 class Config(
@@ -53,15 +65,31 @@ class Config(
     genders: Names = GENDERS
     studies: OptionalNames = ("audit", "error_analysis", "operating_points")
     targets: OptionalNames = ()
-    folds: int = Field(default=5, ge=2, le=50)
+    folds: Annotated[FoldCount | Literal["leave_one_speaker_out"], WrapValidator(_parse_folds)] = 5
     repeats: int = Field(default=1, ge=1, le=100)
-    partition: Literal["speaker", "published"] = "speaker"
+    partition: Literal["speaker", "published", "fixed"] = "speaker"
     published_lists: str | None = None
     corpora: Mapping[Name, CorpusSettings] = {}
     feature_sets: Mapping[Name, FeatureSetDefinition] = {}
     max_excluded: float = Field(default=0.25, ge=0, le=1)
     shard_size: int = Field(default=1500, ge=1)
     cache_directory: Annotated[Path, AfterValidator(Path.expanduser)] = Path("results/cache")
+
+    @property
+    def design(self) -> Design:
+        """How the test scores are obtained."""
+        if self.partition == "fixed":
+            return Design.FIXED
+        return Design.FOLDS if isinstance(self.folds, int) else Design.LEAVE_ONE_SPEAKER_OUT
+
+    @property
+    def fold_count(self) -> int:
+        """The number of folds in the speaker partition."""
+        return self.folds if isinstance(self.folds, int) else _STUDY_FOLD_COUNT
+
+    def supports_study(self, study: str) -> bool:
+        """Return whether `study` can run. A fixed partition has no folds to train again on."""
+        return self.design is not Design.FIXED or STUDIES[study].reads == "predictions"
 
     @property
     def table_feature_sets(self) -> list[str]:
@@ -189,7 +217,9 @@ def resolve_config(overrides: Mapping[str, Any], workflow_root: Path) -> Config:
         *config.studies,
         *(name for name, is_implied in implied_studies.items() if is_implied),
     ]
-    return config.model_copy(update={"studies": tuple(dict.fromkeys(studies))})
+    return config.model_copy(
+        update={"studies": tuple(filter(config.supports_study, dict.fromkeys(studies)))}
+    )
 
 
 def _merge_mappings(base: Mapping[str, Any], overrides: Mapping[Any, Any]) -> dict[str, Any]:
@@ -242,7 +272,22 @@ def _get_fields(section: type[Settings]) -> dict[str, FieldInfo]:
     return {field.alias or name: field for name, field in section.model_fields.items()}
 
 
+def _find_design_problems(config: Config) -> Iterator[str]:
+    if config.folds == Design.LEAVE_ONE_SPEAKER_OUT and config.partition != "speaker":
+        yield f"config: `folds: {config.folds}` needs `partition: speaker`."
+    if config.design is Design.FOLDS:
+        return
+    setting = "partition: fixed" if config.design is Design.FIXED else f"folds: {config.folds}"
+    if config.repeats > 1:
+        yield f"config: `{setting}` is one partition, so `repeats` must be 1."
+    if config.targets:
+        yield f"config: the regression of `targets` needs a number of folds, not `{setting}`."
+    if config.design is Design.FIXED and config.test_datasets:
+        yield f"config: `test_datasets` trains on all rows, so it cannot run with `{setting}`."
+
+
 def _find_unknown_names(config: Config) -> Iterator[str]:
+    yield from _find_design_problems(config)
     if config.repeats > 1 and config.partition == "published":
         yield "config: the published lists are one partition, so `repeats` must be 1 with them."
     for key, valid_names in {

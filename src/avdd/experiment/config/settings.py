@@ -65,7 +65,7 @@ type Fraction = Annotated[float, Field(gt=0, lt=1)]
 type PreprocessingName = Literal["standard", "none"]
 type TableField = Literal[
     "path", "speaker", "label", "gender", "age", "audio_type", "diagnosis", "date", "visit",
-    "site", "device", "start", "end",
+    "site", "device", "start", "end", "split",
 ]  # fmt: skip
 
 
@@ -289,14 +289,14 @@ class TrainingSettings(SeedSettings):
         return qualify_feature_set(
             name,
             definition.preprocessing,
-            encoder and hash_values(encoder),
+            hash_values(encoder) if encoder else None,
             hash_values(simulation) if simulation != default_simulation else None,
         )
 
     def get_augmentation(self, name: str) -> AugmentationSettings:
         """Return the `augmentation` of the system `name`."""
-        definition = self.system_definitions.get(name)
-        return (definition and definition.augmentation) or self.augmentation
+        definition = self.system_definitions.get(name) or SystemDefinition()
+        return definition.augmentation or self.augmentation
 
     def get_copy_count(self, name: str) -> int:
         """Return the number of augmented copies of each recording that the system `name` needs."""

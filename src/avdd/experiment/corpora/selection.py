@@ -174,7 +174,7 @@ def check_held_out(training: pd.DataFrame, test: pd.DataFrame, similar_ids: str 
             "of the two with `exclude` or `select`."
         )
     rows = pd.concat([training, test]).query("kind != 'demo'")
-    keys = rows.global_speaker.map(lambda name: get_similarity_key(name.partition(":")[2]))
+    keys = [get_similarity_key(name.partition(":")[2]) for name in rows.global_speaker.tolist()]
     rows = rows.assign(
         key=keys, pool_member=rows.dataset, speaker=rows.dataset + ":" + rows.speaker
     )

@@ -16,16 +16,26 @@ from avdd.core.constants import (
     get_audio_type_weights,
 )
 from avdd.core.errors import InsufficientDataError
+from avdd.experiment.config.keys import Design
 from avdd.experiment.datasets.feature_store import FeatureTable
 
 type Mask = pd.Series | np.ndarray
+
+# The `fold` of each value of a table's `split` column, under `Design.FIXED`.
+SPLIT_FOLDS = {"test": 1, "validation": 2, "train": 3}
+
+
+def get_design(rows: pd.DataFrame) -> Design:
+    """Return the design of `rows` of a cohort, which has no `design` column under the default."""
+    return Design(rows.design.iloc[0]) if "design" in rows and len(rows) else Design.FOLDS
 
 
 @dataclass(frozen=True)
 class Dataset:
     """The rows of one dataset, audio type and gender.
 
-    A *case* is what gets one decision: a recording or, for `combined`, a whole visit.
+    A *case* is what gets one decision: a recording or, for `combined`, a whole visit. Under a
+    fixed partition, only the test rows are cases.
 
     Attributes:
         rows: One row per recording, from `select_rows`, followed by any augmented copies.
@@ -71,6 +81,27 @@ class Dataset:
     def key_columns(self) -> dict[str, str]:
         """The columns that identify this dataset in a result table."""
         return {"dataset": self.name, "audio_type": self.audio_type, "gender": self.gender}
+
+    @property
+    def design(self) -> Design:
+        """How the test scores are obtained."""
+        return get_design(self.rows)
+
+    @property
+    def test_folds(self) -> np.ndarray:
+        """Shape (len(rows),): the `fold` of predictions.parquet, which identifies a row's model.
+
+        Under leave-one-speaker-out it numbers the speakers, and `rows.fold` serves the studies.
+        """
+        if self.design is Design.LEAVE_ONE_SPEAKER_OUT:
+            return pd.factorize(self.rows.speaker, sort=True)[0] + 1
+        return self.rows.fold.to_numpy()
+
+    def select_cases(self, mask: Mask) -> Dataset:
+        """Return this dataset with cases of exactly the real rows under `mask`."""
+        is_scored = mask & (self.rows.copy_index == 0)
+        case = _number_cases(self.rows, is_scored, len(get_audio_type_weights(self.audio_type)))
+        return replace(self, rows=self.rows.assign(case=case))
 
     @property
     def folds(self) -> list[int]:
@@ -138,17 +169,26 @@ def select_rows(
     rows = rows.assign(
         fold=rows[f"fold_{gender}"], is_pathological=rows.label == PATHOLOGICAL, copy_index=0
     )
+    is_scored = (rows.fold == SPLIT_FOLDS["test"]) | (get_design(rows) is not Design.FIXED)
+    case = _number_cases(rows, is_scored, len(cohorts))
     if len(cohorts) == 1:
-        return rows.assign(case=np.arange(len(rows)), case_weight=1.0)
+        return rows.assign(case=case, case_weight=1.0)
     # Published lists may put a speaker's phrases in other folds than the vowel, which comes first.
     fold = rows.groupby("speaker").fold.transform("first")
-    is_complete = rows.groupby("visit").audio_type.transform("nunique") == len(cohorts)
     repetition_counts = rows.groupby(["visit", "audio_type"]).visit.transform("size")
     return rows.assign(
         fold=fold,
-        case=pd.factorize(rows.visit.where(is_complete))[0],
+        case=case,
         case_weight=rows.audio_type.map(COMBINED_WEIGHTS) / repetition_counts,
     )
+
+
+def _number_cases(rows: pd.DataFrame, is_scored: Mask, audio_type_count: int) -> np.ndarray:
+    """Return each row's case index, or -1. A visit is a case only if it has every audio type."""
+    if audio_type_count == 1:
+        return np.where(is_scored, np.cumsum(is_scored) - 1, -1)
+    is_complete = rows.groupby("visit").audio_type.transform("nunique") == audio_type_count
+    return pd.factorize(rows.visit.where(is_complete & is_scored))[0]
 
 
 def create_copy_rows(rows: pd.DataFrame, copy_count: int) -> pd.DataFrame:

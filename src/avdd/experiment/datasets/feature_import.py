@@ -157,7 +157,9 @@ def _check_values(
         expected = expected[is_known] - expected[is_known].mean()
         actual = values[is_known] - values[is_known].mean(axis=0, dtype=float)
         norms = np.linalg.norm(expected) * np.linalg.norm(actual, axis=0)
-        for index in np.flatnonzero(np.abs(expected @ actual) > _MIN_COPY_CORRELATION * norms):
+        for index in np.flatnonzero(
+            np.abs(expected @ actual) > _MIN_COPY_CORRELATION * norms
+        ).tolist():
             raise AvddError(
                 f"{subject} has the column '{names[index]}', which repeats the {field} of the "
                 "recordings table, and so is no feature. Remove it."

@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from avdd.experiment.config.keys import Design
+from avdd.experiment.datasets.dataset import get_design
 from avdd.experiment.evaluation.metrics import compute_fold_weights, compute_placements
 
 # More speakers than this are resampled in random clusters, which bounds time and memory.
@@ -53,7 +55,8 @@ class SpeakerBootstrap:
         cases: With `speaker`, `is_pathological` and `fold`.
         seed: The seed of the resamples.
         resample_count: The number of resamples.
-        folds: Shape (repeats, len(cases)); the default is `cases.fold`.
+        folds: Shape (repeats, len(cases)); the default is `cases.fold`. The cases of
+            leave-one-speaker-out are pooled.
         design_effect: The factor on the variance; the default is `get_design_effect`.
     """
 
@@ -71,6 +74,10 @@ class SpeakerBootstrap:
         self._cluster_count = min(len(speakers), _MAX_CLUSTERS)
         self._is_pathological = cases.is_pathological.to_numpy(bool)
         folds = np.atleast_2d(cases.fold.to_numpy() if folds is None else folds)
+        if get_design(cases) is Design.LEAVE_ONE_SPEAKER_OUT:
+            folds = np.ones_like(folds)
+        elif get_design(cases) is Design.FIXED:
+            design_effect = 1
         fold_numbers, fold_indices = np.unique(folds, return_inverse=True)
         self._folds, self._fold_count = fold_indices.reshape(folds.shape), len(fold_numbers)
         self._fold_weights = compute_fold_weights(self._is_pathological, folds)

@@ -12,13 +12,16 @@ import pandas as pd
 from avdd.core.constants import KEY_COLUMNS, LABELS, PATHOLOGICAL
 from avdd.core.errors import AvddError
 from avdd.core.io import atomic_write, format_csv, write_csv
-from avdd.experiment.config.keys import ExperimentKey
+from avdd.experiment.config.keys import Design, ExperimentKey
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.loader import DatasetLoader
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap
 from avdd.experiment.evaluation.comparisons import CaseEvaluator, Method, summarize_metrics
 from avdd.experiment.evaluation.probabilities import predict_held_out_probabilities
+from avdd.models.model import PlattScaling
 
+# Under a fixed partition, predictions.parquet has each score as calibrated without the test rows.
+RATIO_COLUMN = "log_likelihood_ratio"
 # The key `gender` is the model's, so the speaker's is renamed.
 _CASE_COLUMNS = [
     "recording", "path", "member", "start", "end", "speaker", "visit", "speaker_gender", "age",
@@ -104,7 +107,9 @@ def _evaluate_method(rows: pd.DataFrame, resample_count: int, seed: int) -> dict
     return summarize_metrics(replicates) | {"n": len(cases), "speakers": cases.speaker.nunique()}
 
 
-def read_method_scores(path: str, dataset: Dataset) -> dict[Method, np.ndarray]:
+def read_method_scores(
+    path: str, dataset: Dataset, column: str = "score"
+) -> dict[Method, np.ndarray]:
     """Return the scores of `dataset` in predictions.parquet at `path`, in the config's order.
 
     Returns:
@@ -112,7 +117,7 @@ def read_method_scores(path: str, dataset: Dataset) -> dict[Method, np.ndarray]:
     """
     predictions = pd.read_parquet(
         path,
-        columns=["system", "balancing", "repeat", "recording", "score"],
+        columns=["system", "balancing", "repeat", "recording", column],
         filters=[(name, "=", value) for name, value in dataset.key_columns.items()],
     )
     case_indices = pd.Index(dataset.cases.recording).get_indexer(predictions.recording)
@@ -121,7 +126,7 @@ def read_method_scores(path: str, dataset: Dataset) -> dict[Method, np.ndarray]:
     scores = {}
     for _, rows in by_method:
         values = scores[rows.system.iloc[0], rows.balancing.iloc[0]] = np.full(shape, np.nan)
-        values[rows["repeat"] - 1, rows.case] = rows.score
+        values[rows["repeat"] - 1, rows.case] = rows[column]
     return scores
 
 
@@ -177,17 +182,22 @@ def _iter_tables(
     prevalence: float,
 ) -> Iterator[pd.DataFrame]:
     for key in keys:
-        cases = loader.load_dataset(key).cases.rename(columns={"gender": "speaker_gender"})
+        dataset = loader.load_dataset(key)
+        cases = dataset.cases.rename(columns={"gender": "speaker_gender"})
         rows = predictions[predictions.gender == key.gender]
         table = rows.drop(columns="speaker").assign(
-            probability=_compute_probabilities(rows, prevalence),
+            probability=_compute_probabilities(rows, dataset, prevalence),
             is_correct=rows.predicted == rows.label,
         )
         table = table.drop(columns="label").merge(cases[_CASE_COLUMNS], on="recording")
         yield table[[*KEY_COLUMNS, "repeat", "fold", *_CASE_COLUMNS, *_RESULT_COLUMNS]]
 
 
-def _compute_probabilities(rows: pd.DataFrame, prevalence: float) -> np.ndarray:
+def _compute_probabilities(rows: pd.DataFrame, dataset: Dataset, prevalence: float) -> np.ndarray:
+    if dataset.design is Design.FIXED:
+        return PlattScaling(1, 0, prevalence).compute_probability(rows[RATIO_COLUMN].to_numpy())
+    if dataset.design is Design.LEAVE_ONE_SPEAKER_OUT:
+        rows = rows.assign(fold=rows.recording.map(dataset.cases.set_index("recording").fold))
     is_pathological = (rows.label == PATHOLOGICAL).to_numpy()
     scores, folds, probabilities = rows.score.to_numpy(), rows.fold.to_numpy(), np.empty(len(rows))
     for indices in rows.groupby(["system", "balancing", "repeat"]).indices.values():

@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from avdd.core.constants import POOL_KIND
-from avdd.core.errors import AvddError
-from avdd.core.formatting import format_count
+from avdd.core.errors import AvddError, raise_if_any
+from avdd.core.formatting import format_count, format_list
+from avdd.experiment.config.keys import Design
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
 from avdd.experiment.config.settings import CorpusSettings
@@ -20,6 +21,7 @@ from avdd.experiment.corpora.selection import (
     get_selection_mask,
     resolve_shared_ids,
 )
+from avdd.experiment.datasets.dataset import SPLIT_FOLDS
 from avdd.experiment.datasets.partitions import (
     DatasetPartition,
     extend_partition,
@@ -65,6 +67,7 @@ def read_sources(dataset: str, config: Config, layout: Layout) -> list[CorpusSou
     if settings.kind == "demo":
         settings = settings.model_copy(update={"path": layout.get_synthetic_directory(lineage[-1])})
     text_columns = [name for name in config.tsne.color_by if name not in RESERVED_NAMES]
+    text_columns += ["split"] * (config.design is Design.FIXED)
     manifest = read_corpus(dataset, settings, config.targets, text_columns)
     return [CorpusSource(dataset, lineage, settings, manifest)]
 
@@ -114,6 +117,8 @@ def build_dataset_rows(
             pool_member=source.pool_member,
             is_selected=True,
         )
+        if config.design is not Design.FOLDS:
+            rows["design"] = str(config.design)
         rows = _apply_selection(rows, source.name, config.corpora[source.name], notes)
         if source.pool_member:
             ids = {key: source.id_prefix + rows[key] for key in ("recording", "speaker", "visit")}
@@ -172,12 +177,38 @@ def _apply_selection(
     return rows.assign(is_selected=is_selected)[~is_excluded]
 
 
+def build_fixed_partition(rows: pd.DataFrame, sources: Sequence[CorpusSource]) -> DatasetPartition:
+    """Return the partition that the column `split` of `rows`, from `build_dataset_rows`, gives.
+
+    Raises:
+        AvddError: If a corpus has no such column, or a selected speaker is in two splits.
+    """
+    for source in sources:
+        if "split" not in source.manifest.recordings:
+            raise AvddError(
+                f"config: `partition: fixed` needs a table with the column `split`, which the "
+                f"corpus {source.name} lacks. Fill it with train, test and optionally validation."
+            )
+    splits = rows[rows.is_selected].groupby("speaker").split.unique()
+    raise_if_any(
+        [
+            f"corpus {rows.dataset.iloc[0]}: speaker {speaker} is in {format_list(sorted(names))}. "
+            "Give all rows of a speaker the same `split`."
+            for speaker, names in splits.items()
+            if len(names) > 1
+        ]
+    )
+    # The selected rows come last, so their split is the one that stays.
+    rows = rows.sort_values("is_selected", kind="stable")
+    return DatasetPartition(dict(zip(rows.speaker, rows.split.map(SPLIT_FOLDS), strict=True)), {})
+
+
 def build_repeated_partition(
     sources: Sequence[CorpusSource], config: Config, layout: Layout
 ) -> DatasetPartition:
     """Return the folds of `sources` in each repeat: those of `config.seed`, of the next seed..."""
     first, *later = partitions = [
-        build_partition(sources, config.folds, config.seed + index, layout)
+        build_partition(sources, config.fold_count, config.seed + index, layout)
         for index in range(config.repeats)
     ]
     files = {path: folds for repeat in partitions for path, folds in repeat.files.items()}

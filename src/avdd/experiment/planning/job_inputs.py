@@ -12,6 +12,7 @@ from avdd.core.fingerprint import hash_library_versions
 from avdd.core.sources import walk_files
 from avdd.experiment.config import settings
 from avdd.experiment.config.keys import (
+    Design,
     ExperimentKey,
     Shard,
     Split,
@@ -46,13 +47,23 @@ class JobInputs:
     @property
     def folds(self) -> range:
         """The fold numbers."""
-        return range(1, self.config.folds + 1)
+        return range(1, self.config.fold_count + 1)
+
+    @property
+    def test_folds(self) -> range:
+        """The `fold` of each job that gives test scores: one job, unless there are k folds."""
+        return self.folds if self.config.design is Design.FOLDS else range(1, 2)
+
+    @property
+    def fold_model_balancings(self) -> Sequence[str]:
+        """The balancings of which a fold stores a model: none of its many for single speakers."""
+        return () if self.config.design is Design.LEAVE_ONE_SPEAKER_OUT else self.config.balancing
 
     @property
     def splits(self) -> dict[str, Split]:
         """Every fold of every repeat, by the value of the `fold` wildcard."""
         repeats = range(1, self.config.repeats + 1)
-        splits = (Split(fold, repeat) for repeat in repeats for fold in self.folds)
+        splits = (Split(fold, repeat) for repeat in repeats for fold in self.test_folds)
         return {split.wildcard: split for split in splits}
 
     @property
@@ -227,7 +238,11 @@ class JobInputs:
     def get_models(self, keys: Sequence[ExperimentKey], stems: Sequence[str]) -> list[str]:
         """Return the model files named `stems`, for `keys` and every system and balancing."""
         combinations = product(keys, self.config.trained_systems, self.config.balancing, stems)
-        return [_get_model_path(*combination) for combination in combinations]
+        return [
+            _get_model_path(key, system, balancing, stem)
+            for key, system, balancing, stem in combinations
+            if stem == "final" or balancing in self.fold_model_balancings
+        ]
 
     def get_fold_models(self) -> list[str]:
         """Return the model files of every fold."""
@@ -245,6 +260,8 @@ class JobInputs:
 
     def get_study_experiments(self, study: str) -> list[ExperimentKey]:
         """Return the experiments that `study` covers."""
+        if not self.config.supports_study(study):
+            _stop(f"the study {study} trains on folds, so it cannot run with `partition: fixed`.")
         plan = self.get_plan()
         if STUDIES[study].reads == "test band features":
             return [*plan.experiments, *plan.test_experiments]
@@ -295,7 +312,9 @@ class JobInputs:
                 path = Layout.STUDY_FOLD.format(study=study, fold=fold, **key._asdict())
                 inputs[format_input_name("fold", *key, fold)] = path
             if entry.reads_fold_models:
-                for system, name in product(self.config.trained_systems, self.config.balancing):
+                for system, name in product(
+                    self.config.trained_systems, self.fold_model_balancings
+                ):
                     path = _get_model_path(key, system, name, f"fold{fold}")
                     inputs[format_input_name("model", *key, system, name, fold)] = path
         return inputs

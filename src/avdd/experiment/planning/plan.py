@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from avdd.core import limits
 from avdd.core.constants import LABELS, SESSION, get_audio_type_weights
 from avdd.core.errors import AvddError, MissingCorpusError, format_suggestion
 from avdd.core.formatting import format_count
-from avdd.experiment.config.keys import Coverage, ExperimentKey, TaskKey, get_tasks
+from avdd.experiment.config.keys import Coverage, Design, ExperimentKey, TaskKey, get_tasks
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
 from avdd.experiment.corpora.manifest import NUMERIC_COLUMNS
@@ -27,6 +28,7 @@ from avdd.experiment.planning.corpus_plan import CorpusPlan
 from avdd.experiment.planning.corpus_sources import (
     CorpusSource,
     build_dataset_rows,
+    build_fixed_partition,
     build_repeated_partition,
     read_sources,
 )
@@ -40,6 +42,7 @@ from avdd.experiment.planning.regression_plan import (
 
 _MEASURED_COLUMNS = ("duration", "loudness", "rate", "codec", *ARTIFACT_COLUMNS)
 _DEFAULT_AUDIO_TYPES = ("vowel_a", "phrase")
+_MIN_TRAINING_SPEAKERS = 2
 _STANDARD_AUDIO_TYPES = ("combined", "recording", "read_text", "free_speech", *SVD_TASKS.values())
 
 
@@ -185,6 +188,8 @@ def create_plan(config: Config, layout: Layout) -> Plan:
     """Read the corpora of `config`, and return their plan with any `problems` listed in it."""
     plan = Plan(config, layout)
     known_audio_types = set(_STANDARD_AUDIO_TYPES)
+    if config.design is Design.FIXED:
+        plan.notes.append("a fixed partition has no folds, so no study that retrains can run")
     for name in config.absent_corpora:
         plan.notes.append(f"{name} is skipped: it is optional, and is not on disk")
     for name in (*config.datasets, *config.test_datasets):
@@ -225,7 +230,10 @@ def _add_corpus(plan: Plan, name: str, sources: Sequence[CorpusSource]) -> None:
         for component in get_audio_type_weights(audio_type)
         if component in rows_by_type
     }
-    partition = build_repeated_partition(sources, config, plan.layout)
+    if config.design is Design.FIXED:
+        partition = build_fixed_partition(rows, sources)
+    else:
+        partition = build_repeated_partition(sources, config, plan.layout)
     plan.corpora[name] = CorpusPlan(sources, used_rows, partition)
 
     for audio_type in used_rows:
@@ -239,12 +247,12 @@ def _add_corpus(plan: Plan, name: str, sources: Sequence[CorpusSource]) -> None:
         plan.notes.append(f"{name} has no labels, so no detector is trained on it")
         return
     plan.skips += skips
-    small = [skip for skip in skips if skip.reason is SkipReason.TOO_FEW_SPEAKERS]
+    undersized = [skip for skip in skips if skip.reason is SkipReason.TOO_FEW_SPEAKERS]
     has_problems = any(source.manifest.problems for source in sources)
-    if small and not (keys or regressions or has_problems):
+    if undersized and not (keys or regressions or has_problems):
+        advice = "Add speakers" + ", or lower `folds`" * (config.design is Design.FOLDS)
         raise AvddError(
-            f"too few speakers in {small[-1].subject}: {small[-1].cause}. "
-            "Add speakers, or lower `folds`."
+            f"too few speakers in {undersized[-1].subject}: {undersized[-1].cause}. {advice}."
         )
 
 
@@ -290,7 +298,7 @@ def _select_audio_types(
         return present_types
     if "recording" in present_types:
         return list(dict.fromkeys([*requested, "recording"]))
-    used_types = {component for each in requested for component in get_audio_type_weights(each)}
+    used_types = {component for name in requested for component in get_audio_type_weights(name)}
     used_types.add(SESSION)
     if unused := [audio_type for audio_type in present_types if audio_type not in used_types]:
         subject = f"{name} {', '.join(unused)}"
@@ -320,22 +328,34 @@ def _select_experiments(
         rows = tables[0][tables[0].visit.isin(complete_visits)] if len(tables) > 1 else tables[0]
         for gender in plan.config.genders:
             key = ExperimentKey(name, audio_type, gender)
-            if skip := _check_speaker_counts(key, rows, plan.config.folds):
+            if skip := _check_speaker_counts(key, rows, plan.config):
                 skips.append(skip)
             else:
                 keys.append(key)
     return keys, skips
 
 
-def _check_speaker_counts(key: ExperimentKey, rows: pd.DataFrame, fold_count: int) -> Skip | None:
+def _check_speaker_counts(key: ExperimentKey, rows: pd.DataFrame, config: Config) -> Skip | None:
     if key.gender != "both":
         if not (rows.gender != "").any():
             return Skip(SkipReason.MISSING_SEX, " ".join(key), "the corpus gives no sexes")
         rows = rows[rows.gender == key.gender]
-    for label in LABELS:
-        if (speaker_count := rows.speaker[rows.label == label].nunique()) < fold_count:
+    # Each part of the rows, with the number of speakers that it needs of each class.
+    parts = {f"{config.fold_count} folds need": (rows, config.fold_count)}
+    if config.design is Design.LEAVE_ONE_SPEAKER_OUT:
+        parts = {"leave-one-speaker-out needs": (rows, _MIN_TRAINING_SPEAKERS)}
+    elif config.design is Design.FIXED:
+        parts = {
+            f"its {split} split needs": (
+                rows[rows.split == split],
+                1 if split == "test" else _MIN_TRAINING_SPEAKERS,
+            )
+            for split in dict.fromkeys(["train", "test", *rows.split.unique()])
+        }
+    for (requirement, (part, min_count)), label in product(parts.items(), LABELS):
+        if (speaker_count := part.speaker[part.label == label].nunique()) < min_count:
             speakers = format_count(speaker_count, f"{label} speaker")
-            cause = f"it has {speakers}, and {fold_count} folds need {fold_count}"
+            cause = f"it has {speakers}, and {requirement} {min_count}"
             return Skip(SkipReason.TOO_FEW_SPEAKERS, " ".join(key), cause)
     return None
 
@@ -373,7 +393,7 @@ def _find_config_problems(plan: Plan, known_audio_types: set[str]) -> Iterator[s
         if plan.experiments and name not in columns:
             yield f"config: tsne.color_by: no corpus has the column '{name}'."
     lists = [name for task in plan.tasks for name in plan.get_published_lists(task)]
-    if lists and config.folds != PUBLISHED_FOLD_COUNT:
+    if lists and config.fold_count != PUBLISHED_FOLD_COUNT:
         yield f"config: the published lists have {PUBLISHED_FOLD_COUNT} folds; set `folds` to that."
     if lists and config.published_lists:
         directory = Path(config.published_lists).expanduser()

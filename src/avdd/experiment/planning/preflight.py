@@ -72,7 +72,7 @@ def _check_folds(plan: Plan, cohorts: Mapping[TaskKey, pd.DataFrame], problems: 
         if task_cohorts := [cohorts[task] for task in get_tasks([key]) if task in cohorts]:
             dataset = Dataset(*key, select_rows(task_cohorts, key.gender))
             with _collect_error(problems):
-                for fold in range(1, plan.config.folds + 1):
+                for fold in range(1, plan.config.fold_count + 1):
                     for _, training_rows in dataset.iter_audio_types(dataset.rows.fold != fold):
                         dataset.check_classes(training_rows)
 

@@ -20,7 +20,7 @@ from avdd.experiment.corpora.readers.pvqd import PVQD_TARGETS
 RESERVED_NAMES = {
     *(set(COLUMNS) - {"age"}),
     *("dataset", "kind", "channel", "rate", "band_rate", "duration", "loudness", "codec"),
-    *("digest", "reason", "detail", "fold", "case", "repeat"),
+    *("digest", "reason", "detail", "fold", "case", "repeat", "design"),
     *ARTIFACT_COLUMNS,
     *BALANCING_METHODS,
 }
@@ -55,7 +55,7 @@ def select_regressions(
     keys = []
     if config.targets and (others := set(config.systems) - set(get_regression_systems(config))):
         notes.append(f"regression skips {format_list(sorted(others))}: it takes only feature sets")
-    min_speaker_count = max(limits.MIN_REGRESSION_SPEAKERS, config.folds)
+    min_speaker_count = max(limits.MIN_REGRESSION_SPEAKERS, config.fold_count)
     for target in (name for name in config.targets if name not in RESERVED_NAMES):
         if not any(target in rows for rows in rows_by_type.values()):
             notes.append(f"{dataset} has no {target}, so that regression is skipped")

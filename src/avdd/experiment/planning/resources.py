@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from avdd.core import limits
-from avdd.experiment.config.keys import ExperimentKey, TaskKey, get_base_name, get_tasks
+from avdd.experiment.config.keys import Design, ExperimentKey, TaskKey, get_base_name, get_tasks
 from avdd.experiment.config.registry import STUDIES
 from avdd.experiment.planning.plan import Plan
 from avdd.features.registry import ENCODER_FEATURE_SETS
@@ -51,15 +51,19 @@ def estimate_audio_job(
 
 
 def estimate_training_job(plan: Plan, key: ExperimentKey) -> ResourceEstimate:
-    """Estimate one fit of the experiment `key`."""
-    return _estimate_fits(_count_largest_task(plan, [key]), 1)
+    """Estimate the fits of one fold of the experiment `key`."""
+    row_count = _count_largest_task(plan, [key])
+    fit_counts = {Design.FOLDS: 1, Design.FIXED: 6, Design.LEAVE_ONE_SPEAKER_OUT: row_count}
+    return _estimate_fits(row_count, fit_counts[plan.config.design])
 
 
 def estimate_regression_job(plan: Plan, key: ExperimentKey) -> ResourceEstimate:
     """Estimate every fold and site of one regression; a fit costs about ten of a detector."""
     row_count = min(_count_largest_task(plan, [key]), limits.MAX_REGRESSION_ROWS)
     megabytes = _PROCESS_MEGABYTES + limits.estimate_regression_megabytes(row_count)
-    return ResourceEstimate(megabytes, 20 * plan.config.folds * _estimate_exact_seconds(row_count))
+    return ResourceEstimate(
+        megabytes, 20 * plan.config.fold_count * _estimate_exact_seconds(row_count)
+    )
 
 
 def estimate_tsne_job(plan: Plan) -> ResourceEstimate:
@@ -78,7 +82,7 @@ def estimate_study_job(plan: Plan, study: str) -> ResourceEstimate:
         # It holds every experiment's features, and fits nothing.
         megabytes, seconds = estimate_table_job(plan, passes=5 * experiment_count)
         return ResourceEstimate(megabytes + 0.08 * row_count, seconds)
-    fit_count = 6 * plan.config.folds * experiment_count
+    fit_count = 6 * plan.config.fold_count * experiment_count
     return _estimate_fits(row_count, fit_count, concurrency=4)
 
 

@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 
 from avdd.core.constants import LABELS
 from avdd.core.formatting import format_percent
+from avdd.experiment.config.keys import Design
 from avdd.experiment.config.settings import FinalModelSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
 from avdd.experiment.evaluation.predictions import (
+    RATIO_COLUMN,
     find_misclassified,
     read_method_scores,
     read_task_predictions,
@@ -29,11 +31,12 @@ from avdd.experiment.reporting.figures import panels, style
 from avdd.experiment.reporting.figures.panels import Panel
 from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Row, StudyInputs, Tables
+from avdd.models.model import PlattScaling
 
 TITLE = "Error analysis: confusion counts, calibration and net benefit"
 DESCRIPTION = (
     "Counts are pooled over the test folds, and averaged over repeats. Each fold's probabilities "
-    "come from a calibration on the other folds' scores, at the stated prevalence. Perfect "
+    "come from a calibration on scores of other rows, at the stated prevalence. Perfect "
     "calibration has a slope of 1 and an intercept of 0. Net benefit is true positives less false "
     "positives, weighted by the odds of the probability from which one would refer. A recording "
     "that every model misclassifies may have a wrong label or a fault: tables/misclassified.csv "
@@ -56,11 +59,20 @@ def summarize(inputs: StudyInputs[FinalModelSettings]) -> Tables:
         bootstrap = SpeakerBootstrap(dataset.cases, inputs.settings.seed, _RESAMPLE_COUNT, folds)
         persistent_errors = _count_persistent_errors(dataset, inputs.predictions_path)
         method_scores = read_method_scores(inputs.predictions_path, dataset)
+        is_fixed = dataset.design is Design.FIXED
+        ratios = (
+            read_method_scores(inputs.predictions_path, dataset, RATIO_COLUMN) if is_fixed else {}
+        )
         for (system, balancing), scores in method_scores.items():
+            if is_fixed and np.isnan(ratios[system, balancing]).any():
+                inputs.notes.append(f"{system} is skipped: it has no scores to calibrate on")
+                continue
             keys = base.get_key_columns(dataset, system=system, balancing=balancing)
             outcomes = np.bincount((2 * is_pathological + (scores > 0)).ravel(), minlength=4)
             probabilities = [
-                predict_held_out_probabilities(is_pathological, *repeat, prevalence)
+                PlattScaling(1, 0, prevalence).compute_probability(ratios[system, balancing][0])
+                if is_fixed
+                else predict_held_out_probabilities(is_pathological, *repeat, prevalence)
                 for repeat in zip(scores, folds, strict=True)
             ]
             measures = [

@@ -1,7 +1,8 @@
 """Decisions under changed recording conditions. The module implements `Study`."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +19,7 @@ from avdd.core.formatting import format_list, format_percent, format_title
 from avdd.core.user_code import get_module_name
 from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.registry import System
-from avdd.experiment.config.settings import RobustnessSettings
+from avdd.experiment.config.settings import ExtractionSettings, RobustnessSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.inspection import load_row_recording
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
@@ -54,29 +55,38 @@ class FoldModels:
 
     Attributes:
         models: By fold, then by system and balancing.
-        encoder: The location of the model behind the `encoder` feature set.
+        extractions: By system, its preprocessing and encoder. Systems with equal ones share a
+            front end, and so do those that it lacks.
     """
 
     models: Mapping[int, Mapping[tuple[str, str], Detector]]
-    encoder: str | None = None
+    extractions: Mapping[str, ExtractionSettings] = field(default_factory=dict)
 
     @cached_property
-    def _front_end(self) -> DetectionPredictor:
-        models = list(next(iter(self.models.values())).values())
-        specs = {spec.name: spec for model in models for spec in model.feature_sets}
-        if self.encoder and (spec := specs.get("encoder")):
-            specs["encoder"] = replace(spec, options=replace(spec.options, model=self.encoder))
-        union = replace(models[0], feature_sets=list(specs.values()))
-        return DetectionPredictor(union, input_validation=False)
+    def _front_ends(self) -> dict[ExtractionSettings | None, DetectionPredictor]:
+        groups = defaultdict(list)
+        for (system, _), model in next(iter(self.models.values())).items():
+            groups[self.extractions.get(system)].append(model)
+        front_ends = {}
+        for extraction, models in groups.items():
+            specs = {spec.name: spec for model in models for spec in model.feature_sets}
+            if extraction and (spec := specs.get("encoder")):
+                options = replace(spec.options, model=extraction.encoder.model)
+                specs["encoder"] = replace(spec, options=options)
+            union = replace(models[0], feature_sets=list(specs.values()))
+            front_ends[extraction] = DetectionPredictor(union, input_validation=False)
+        return front_ends
 
     def predict_signal(self, signal: AudioSignal, fold: int) -> dict[tuple[str, str], Prediction]:
         """Return the decision on `signal` of each model of `fold`, even one that declines it."""
+        recording = Recording(signal)
         try:
-            visit = self._front_end.extract_features(Recording(signal))
+            visits = {key: end.extract_features(recording) for key, end in self._front_ends.items()}
         except UnusableAudioError as error:
             return dict.fromkeys(self.models[fold], Prediction(error=error))
         predictions = {}
         for method, model in self.models[fold].items():
+            visit = visits[self.extractions.get(method[0])]
             # A model at chance declines without scoring.
             scored = classify_features(
                 replace(model, decline_reason=""), visit, input_validation=False
@@ -109,7 +119,7 @@ class FoldModels:
                     rows.append((case.Index, name, *method, prediction.decision, reason))
             return rows
 
-        _ = self._front_end  # loaded once, before the threads start
+        _ = self._front_ends  # loaded once, before the threads start
         results = map_in_threads(predict_case, list(cases.itertuples()), threads, "Rescoring")
         columns = ["case", "condition", "system", "balancing", "decision", "reason"]
         return pd.DataFrame([row for rows in results for row in rows], columns=columns)
@@ -156,19 +166,20 @@ def _load_fold_models(key: ExperimentKey, inputs: StudyInputs[RobustnessSettings
             continue
         trust = [get_module_name(option.function.name) for option in options if option.function]
         for fold in dataset.folds:
-            if isinstance(settings.get_system(system), System):
+            if isinstance(settings.get_system(system), System) and inputs.model_paths:
                 by_balancing = {
                     name: load_detector(inputs.model_paths[key, system, name, fold], trust)
                     for name in settings.balancing
                 }
             else:
                 # A stored estimator can name any module, so it is fitted again and not trusted.
+                # Leave-one-speaker-out stores no fold models.
                 train_mask = dataset.rows.fold != fold
                 trained = train_system(dataset, train_mask, system, settings)
                 by_balancing = export_models(dataset, train_mask, system, trained)
             for name, model in by_balancing.items():
                 models.setdefault(fold, {})[system, name] = model
-    return FoldModels(models, settings.encoder.model)
+    return FoldModels(models, {name: settings.get_extraction(name) for name in settings.systems})
 
 
 def _sample_speakers(cases: pd.DataFrame, max_count: int, seed: int) -> pd.DataFrame:

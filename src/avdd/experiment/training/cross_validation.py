@@ -1,6 +1,7 @@
 """One fold of one system: its models, its test predictions and its metrics."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ import pandas as pd
 
 from avdd.core.constants import HEALTHY, PATHOLOGICAL
 from avdd.core.errors import AvddError
-from avdd.experiment.config.keys import Split
+from avdd.experiment.config.keys import Design, Split
 from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
-from avdd.experiment.datasets.dataset import Dataset
+from avdd.experiment.datasets.dataset import SPLIT_FOLDS, Dataset
 from avdd.experiment.evaluation.metrics import compute_fold_metrics
+from avdd.experiment.evaluation.predictions import RATIO_COLUMN
 from avdd.experiment.training.balancing.base import BalancedRows
+from avdd.experiment.training.designs import fit_fixed_split, score_out_of_fold
 from avdd.experiment.training.detectors import export_models
 from avdd.experiment.training.fit import TrainedSystem, score_cases, train_system
 from avdd.models.model import Detector
@@ -38,6 +41,10 @@ def train_split(
     dataset: Dataset, system: str, split: Split, settings: TrainingSettings
 ) -> FoldResult:
     """Return `train_fold` on `split`. Repeat r equals a run whose seed is higher by r - 1."""
+    if dataset.design is Design.LEAVE_ONE_SPEAKER_OUT:
+        return _train_without_each_speaker(dataset, system, settings)
+    if dataset.design is Design.FIXED:
+        return _train_fixed_split(dataset, system, settings)
     settings = settings.model_copy(update={"seed": (settings.seed + split.repeat - 1) % 2**32})
     return train_fold(dataset.select_repeat(split.repeat), system, split.fold, settings)
 
@@ -54,12 +61,44 @@ def train_fold(dataset: Dataset, system: str, fold: int, settings: TrainingSetti
     )
 
 
+def _train_without_each_speaker(
+    dataset: Dataset, system: str, settings: TrainingSettings
+) -> FoldResult:
+    """Return every speaker's scores as one pooled fold. The oracle is a fit to all speakers."""
+    scores = score_out_of_fold(dataset, dataset.test_folds, system, settings)
+    trained = train_system(dataset, dataset.rows.fold > 0, system, settings)
+    pooled = _pool_folds(dataset)
+    return FoldResult(
+        {},
+        _build_predictions(pooled, system, 1, scores),
+        _build_metrics(pooled, system, 1, trained, scores),
+    )
+
+
+def _pool_folds(dataset: Dataset) -> Dataset:
+    return replace(dataset, rows=dataset.rows.assign(fold=1))
+
+
+def _train_fixed_split(dataset: Dataset, system: str, settings: TrainingSettings) -> FoldResult:
+    fit, fold = fit_fixed_split(dataset, system, settings), SPLIT_FOLDS["test"]
+    scores = fit.score_test_cases()
+    ratios = [fit.compute_log_likelihood_ratios(*item) for item in scores.items()]
+    predictions = _build_predictions(dataset, system, fold, scores)
+    return FoldResult(
+        fit.export_models(),
+        predictions.assign(**{RATIO_COLUMN: np.concatenate(ratios)}),
+        _build_metrics(dataset, system, fold, fit.trained, scores),
+    )
+
+
 def evaluate_outside_split(
     dataset: Dataset, system: str, split: Split, definition: SystemDefinition
 ) -> FoldResult:
     """Return the test results of `split` from the predictions of `definition`, under `none`."""
     dataset, fold = dataset.select_repeat(split.repeat), split.fold
     scores = read_outside_scores(dataset, system, definition)
+    if dataset.design is Design.LEAVE_ONE_SPEAKER_OUT:
+        dataset = _pool_folds(dataset)
     test_mask = (dataset.cases.fold == fold).to_numpy()
     evaluations = {"test": (dataset.cases.is_pathological.to_numpy()[test_mask], scores[test_mask])}
     return FoldResult(
@@ -73,6 +112,7 @@ def _build_predictions(
     dataset: Dataset, system: str, fold: int, test_scores: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
     cases = dataset.cases[dataset.cases.fold == fold]
+    folds_by_case = dict(zip(dataset.rows.case, dataset.test_folds, strict=True))
     score = np.concatenate([values[cases.index] for values in test_scores.values()])
     case_columns = ("recording", "speaker", "label")
     return pd.DataFrame(
@@ -81,11 +121,12 @@ def _build_predictions(
             "system": system,
             "balancing": np.repeat(list(test_scores), len(cases)),
             "repeat": dataset.repeat,
-            "fold": fold,
+            "fold": np.tile(cases.index.map(folds_by_case).to_numpy(int), len(test_scores)),
             **{name: np.tile(cases[name].to_numpy(str), len(test_scores)) for name in case_columns},
             "predicted": np.where(score > 0, PATHOLOGICAL, HEALTHY),
             "score": score,
             "caveat": dataset.caveat,
+            **({RATIO_COLUMN: np.nan} if dataset.design is Design.FIXED else {}),
         }
     )
 
@@ -99,16 +140,18 @@ def _build_metrics(
 ) -> pd.DataFrame:
     is_pathological = dataset.cases.is_pathological.to_numpy()
     test_mask = (dataset.cases.fold == fold).to_numpy()
+    is_trained_on = ~np.isnan(next(iter(trained.values())).training_scores)
+    training = dataset.select_cases(is_trained_on)
     rows = []
     for balancing, result in trained.items():
-        training_scores = dataset.aggregate_scores(result.training_scores)[~test_mask]
+        training_scores = training.aggregate_scores(result.training_scores)
         evaluations = {
             "test": (is_pathological[test_mask], test_scores[balancing][test_mask]),
-            "oracle": (is_pathological[~test_mask], training_scores),
+            "oracle": (training.cases.is_pathological.to_numpy(), training_scores),
         }
         # A synthetic vowel belongs to no visit, so a combined model has no resampled oracle.
         if balanced := result.balanced_rows.get(dataset.audio_type):
-            row_scores = result.training_scores[dataset.rows.fold != fold]
+            row_scores = result.training_scores[is_trained_on]
             resampled_scores = balanced.mixing_matrix @ row_scores
             evaluations["oracle_resampled"] = (balanced.y == 1, resampled_scores)
         all_balanced = result.balanced_rows.values()
@@ -126,6 +169,11 @@ def _build_metric_rows(
 ) -> list[dict[str, object]]:
     """Return a row of folds.csv for the labels and scores of each of `evaluations`."""
     test_count = int((dataset.cases.fold == fold).sum())
+    train_count = len(dataset.cases) - test_count
+    if dataset.design is Design.LEAVE_ONE_SPEAKER_OUT:
+        train_count = round(test_count * (1 - 1 / dataset.cases.speaker.nunique()))
+    elif dataset.design is Design.FIXED:
+        train_count = len(dataset.select_cases(dataset.rows.fold == SPLIT_FOLDS["train"]).cases)
     return [
         {
             **dataset.key_columns,
@@ -135,7 +183,7 @@ def _build_metric_rows(
             "repeat": dataset.repeat,
             "fold": fold,
             **compute_fold_metrics(labels, scores),
-            "n_train": len(dataset.cases) - test_count,
+            "n_train": train_count,
             "n_test": test_count,
             "rows_added": sum(each.added_count for each in all_balanced),
             "rows_removed": sum(each.removed_count for each in all_balanced),
@@ -174,7 +222,7 @@ def read_outside_scores(dataset: Dataset, system: str, definition: SystemDefinit
     recordings = dataset.rows.recording[is_scored]
     rows = align_rows(table, recordings.tolist(), f"{subject},")
     folds, scores = parse_numbers(rows[["fold", "score"]], f"{subject},").T
-    if len(misplaced := recordings[folds != dataset.rows.fold[is_scored].to_numpy()]):
+    if len(misplaced := recordings[folds != dataset.test_folds[is_scored]]):
         raise AvddError(
             f"{subject}, has another fold than this run for "
             f"{format_recordings(sorted(misplaced))}. A paired comparison needs the same folds: "

@@ -10,10 +10,11 @@ import pandas as pd
 
 from avdd.core.constants import LABELS, get_audio_type_weights
 from avdd.core.fingerprint import hash_values
+from avdd.experiment.config.keys import Design
 from avdd.experiment.config.redaction import get_versions
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
 from avdd.experiment.config.settings import FinalModelSettings
-from avdd.experiment.datasets.dataset import Dataset, Mask
+from avdd.experiment.datasets.dataset import Dataset, Mask, get_design
 from avdd.experiment.evaluation.matching import compute_usable_matching_weights
 from avdd.experiment.evaluation.metrics import (
     average_over_folds,
@@ -149,29 +150,38 @@ def train_final_models(
     train_mask = np.ones(len(dataset.rows), bool)
     trained = train_system(dataset, train_mask, system, settings)
     all_scores = predictions.set_index(["balancing", "recording"]).score
-    is_pathological = dataset.cases.is_pathological.to_numpy()
-    models = {}
-    for balancing, model in export_models(dataset, train_mask, system, trained).items():
-        scores = all_scores[balancing].loc[dataset.cases.recording].to_numpy()
-        performance = summarize_performance(
-            dataset.cases, scores, settings.prevalence, model.uses_estimator_threshold
+    cases = dataset.cases
+    return {
+        name: calibrate_model(
+            model, cases, all_scores[name].loc[cases.recording].to_numpy(), settings
         )
-        calibration = fit_platt_scaling(is_pathological, scores, settings.prevalence)
-        thresholds = compute_thresholds(is_pathological, scores, settings.operating_points)
-        performance["operating_points"] = {
-            name: _describe_threshold(is_pathological, scores, threshold, calibration)
-            for name, threshold in thresholds.items()
-        }
-        healthy = scores[~is_pathological]
-        models[balancing] = replace(
-            model,
-            card={**model.card, "seed": settings.seed, **performance},
-            calibration=calibration,
-            operating_points=thresholds,
-            healthy_scores=ScoreDistribution(float(healthy.mean()), float(healthy.std())),
-            decline_reason=_get_decline_reason(performance["cross_validated"]["auc"]),
-        )
-    return models
+        for name, model in export_models(dataset, train_mask, system, trained).items()
+    }
+
+
+def calibrate_model(
+    model: Detector, cases: pd.DataFrame, scores: np.ndarray, settings: FinalModelSettings
+) -> Detector:
+    """Return `model` with the calibration and the metrics of the held-out `scores` of `cases`."""
+    is_pathological = cases.is_pathological.to_numpy()
+    performance = summarize_performance(
+        cases, scores, settings.prevalence, model.uses_estimator_threshold
+    )
+    calibration = fit_platt_scaling(is_pathological, scores, settings.prevalence)
+    thresholds = compute_thresholds(is_pathological, scores, settings.operating_points)
+    performance["operating_points"] = {
+        name: _describe_threshold(is_pathological, scores, threshold, calibration)
+        for name, threshold in thresholds.items()
+    }
+    healthy = scores[~is_pathological]
+    return replace(
+        model,
+        card={**model.card, "seed": settings.seed, **performance},
+        calibration=calibration,
+        operating_points=thresholds,
+        healthy_scores=ScoreDistribution(float(healthy.mean()), float(healthy.std())),
+        decline_reason=_get_decline_reason(performance["cross_validated"]["auc"]),
+    )
 
 
 def _describe_threshold(
@@ -206,6 +216,8 @@ def summarize_performance(
 
     def compute_mean_metrics(values: np.ndarray) -> dict[str, float]:
         masks = [folds == fold for fold in np.unique(folds)]
+        if get_design(cases) is not Design.FOLDS:
+            masks = [np.ones(len(cases), bool)]
         table = pd.DataFrame([compute_metrics(is_pathological[m], values[m]) for m in masks])
         return dict(average_over_folds(table.assign(group=0), ["group"]).iloc[0])
 

@@ -1,17 +1,41 @@
-"""The classifier of any system, as a scikit-learn estimator."""
+"""The scaling and the classifier of any system, as scikit-learn estimators."""
 
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from avdd.core.errors import format_suggestion
 from avdd.experiment.config.registry import BALANCING_METHODS, SYSTEMS
 from avdd.experiment.training.fit import select_trainer_class
 from avdd.models.classifier import ScorerClassifier
+from avdd.models.linear import Scaler
+
+
+class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """The z-scores that the workflow gives to a user's estimator.
+
+    Args:
+        clip_features: Whether values are first clipped to the range of the rows given to `fit`.
+    """
+
+    def __init__(self, clip_features: bool = True) -> None:
+        self.clip_features = clip_features
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to features `X` of shape (n, columns)."""
+        x = validate_data(self, X, dtype=[np.float64, np.float32], order="C")
+        self.scaler_ = Scaler.fit(x, clips_to_range=self.clip_features)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the float64 z-scores of `X`."""
+        check_is_fitted(self)
+        return self.scaler_(validate_data(self, X, dtype=[np.float64, np.float32], reset=False))
 
 
 class VoiceClassifier(ScorerClassifier):

@@ -32,7 +32,11 @@ class TrainedSystem:
 
 
 def train_system(
-    dataset: Dataset, train_mask: Mask, system: str, settings: TrainingSettings
+    dataset: Dataset,
+    train_mask: Mask,
+    system: str,
+    settings: TrainingSettings,
+    validation_mask: Mask | None = None,
 ) -> dict[str, TrainedSystem]:
     """Scale, balance and fit, all on the training rows alone.
 
@@ -41,6 +45,7 @@ def train_system(
         train_mask: Shape (len(dataset.rows),); true for the training rows.
         system: A name in `SYSTEMS`, or one in `settings.system_definitions` that has features.
         settings: The balancing methods and their parameters.
+        validation_mask: Any rows under it choose an estimator's `search`, in place of inner folds.
 
     Returns:
         The trained system under each name in `settings.balancing`.
@@ -58,7 +63,11 @@ def train_system(
                     dataset.get_feature_matrix(audio_type, rows),
                     partial(_balance_features, definition, settings),
                 )
-                fits = fit_estimators(definition, rows, x, balance, settings.seed)
+                validation = None
+                if validation_mask is not None and validation_mask.any():
+                    held_out = dict(dataset.iter_audio_types(validation_mask))[audio_type]
+                    validation = held_out, dataset.get_feature_matrix(audio_type, held_out)
+                fits = fit_estimators(definition, rows, x, balance, settings.seed, validation)
                 for result, fit in zip(trained.values(), fits, strict=True):
                     result.scorers[audio_type] = fit.scorer
                     result.balanced_rows[audio_type] = fit.balanced_rows

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from avdd.core.io import write_csv, write_parquet
-from avdd.experiment.config.keys import ExperimentKey, Split
+from avdd.experiment.config.keys import Design, ExperimentKey, Split
 from avdd.experiment.config.settings import (
     FinalModelSettings,
     RegressionSettings,
@@ -14,6 +14,7 @@ from avdd.experiment.config.settings import (
 )
 from avdd.experiment.datasets.loader import DatasetLoader
 from avdd.experiment.training.cross_validation import evaluate_outside_split, train_split
+from avdd.experiment.training.designs import fit_fixed_split
 from avdd.experiment.training.detectors import train_final_models
 from avdd.experiment.training.regressors import build_severity_model, run_regression
 from avdd.models.model import Model
@@ -27,9 +28,9 @@ def write_fold(
     split: Split,
     settings: TrainingSettings,
     *,
-    models: Sequence[str],
     predictions: str,
     metrics: str,
+    models: Sequence[str] = (),
 ) -> None:
     """Train `split`; write to the paths `models` (by balancing), `predictions` and `metrics`."""
     dataset = loader.load_training_dataset(key, system, settings)
@@ -65,8 +66,12 @@ def write_final_models(
 ) -> None:
     """Train on every row, calibrate on the folds' predictions, and write a model per balancing."""
     dataset = loader.load_training_dataset(key, system, settings)
-    predictions = pd.concat(map(pd.read_parquet, prediction_paths))
-    _save_models(train_final_models(dataset, system, predictions, settings).values(), model_paths)
+    if dataset.design is Design.FIXED:
+        models = fit_fixed_split(dataset, system, settings).export_final_models(settings)
+    else:
+        predictions = pd.concat(map(pd.read_parquet, prediction_paths))
+        models = train_final_models(dataset, system, predictions, settings)
+    _save_models(models.values(), model_paths)
 
 
 def write_regression(

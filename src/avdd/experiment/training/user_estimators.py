@@ -1,7 +1,7 @@
 """Creating, tuning and fitting the estimator of an entry of `system_definitions`."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -23,6 +23,8 @@ from avdd.models.user_estimator import EstimatorScorer, compute_scores, report_e
 SEARCH_FOLD_COUNT = 3
 
 type Parameters = Mapping[str, Any]
+# Rows of a dataset, and their unscaled features.
+type LabelledFeatures = tuple[pd.DataFrame, np.ndarray]
 # From n training rows and their unscaled features to their scaler and each balancing's result.
 type Balancer = Callable[[pd.DataFrame, np.ndarray], tuple[Scaler, Mapping[str, BalancedRows]]]
 
@@ -68,7 +70,12 @@ def check_definition(definition: SystemDefinition, settings: TrainingSettings) -
 
 
 def fit_estimators(
-    definition: SystemDefinition, rows: pd.DataFrame, x: np.ndarray, balance: Balancer, seed: int
+    definition: SystemDefinition,
+    rows: pd.DataFrame,
+    x: np.ndarray,
+    balance: Balancer,
+    seed: int,
+    validation: LabelledFeatures | None = None,
 ) -> Iterator[FittedClassifier]:
     """Tune and fit the estimator under each balancing method, on the training rows alone.
 
@@ -78,9 +85,11 @@ def fit_estimators(
         x: Their unscaled features, of shape (n, columns).
         balance: Scales and balances any part of them.
         seed: Seeds the inner folds and the estimator.
+        validation: Rows that choose among the `search`, in place of inner folds.
     """
     name = str(definition.estimator)
-    best_candidates = _search_parameters(definition, rows, x, balance, seed)
+    splits = [((rows, x), validation)] if validation else _iter_inner_splits(name, rows, x, seed)
+    best_candidates = _search_parameters(definition, splits, balance, seed)
     scaler, balancings = balance(rows, x)
     z = scaler(x)
     for balancing, balanced in balancings.items():
@@ -98,37 +107,51 @@ def _get_candidates(definition: SystemDefinition) -> list[Parameters]:
     return list(ParameterGrid(dict(definition.search)))
 
 
-def _search_parameters(
-    definition: SystemDefinition, rows: pd.DataFrame, x: np.ndarray, balance: Balancer, seed: int
-) -> dict[str, Parameters]:
-    """Return, by balancing, the first candidate with the best UAR over inner speaker folds."""
-    name, candidates = str(definition.estimator), _get_candidates(definition)
-    if len(candidates) == 1:
-        return {}
+def _iter_inner_splits(
+    name: str, rows: pd.DataFrame, x: np.ndarray, seed: int
+) -> Iterator[tuple[LabelledFeatures, LabelledFeatures]]:
     partition = extend_partition({}, rows, SEARCH_FOLD_COUNT, seed)
     folds = get_speaker_folds(rows.speaker, partition).to_numpy()
-    is_pathological = rows.is_pathological.to_numpy()
-    is_correct: dict[str, np.ndarray] = {}
-    for fold in np.unique(folds):
-        train_mask, test_mask = folds != fold, folds == fold
-        if len(set(is_pathological[train_mask])) < 2:
+    for test_mask in (folds == fold for fold in np.unique(folds)):
+        if rows.is_pathological[~test_mask].nunique() < 2:
             raise InsufficientDataError(
                 f"`search` for {name} needs at least two training speakers of each class."
             )
-        scaler, balancings = balance(rows[train_mask], x[train_mask])
-        train_z, test_z = scaler(x[train_mask]), scaler(x[test_mask])
+        yield (rows[~test_mask], x[~test_mask]), (rows[test_mask], x[test_mask])
+
+
+def _search_parameters(
+    definition: SystemDefinition,
+    splits: Iterable[tuple[LabelledFeatures, LabelledFeatures]],
+    balance: Balancer,
+    seed: int,
+) -> dict[str, Parameters]:
+    """Return, by balancing, the first candidate with the best UAR on the test parts of `splits`."""
+    name, candidates = str(definition.estimator), _get_candidates(definition)
+    if len(candidates) == 1:
+        return {}
+    # By balancing, the correct decisions of each candidate in each class.
+    correct_counts: dict[str, np.ndarray] = {}
+    class_sizes = np.zeros(2)
+    for (train_rows, train_x), (test_rows, test_x) in splits:
+        scaler, balancings = balance(train_rows, train_x)
+        train_z, test_z, y = (
+            scaler(train_x),
+            scaler(test_x),
+            test_rows.is_pathological.to_numpy(int),
+        )
+        class_sizes += np.bincount(y, minlength=2)
         for balancing, balanced in balancings.items():
-            results = is_correct.setdefault(balancing, np.empty((len(candidates), len(rows)), bool))
+            counts = correct_counts.setdefault(balancing, np.zeros((len(candidates), 2)))
             for index, candidate in enumerate(candidates):
                 estimator = create_estimator(definition, candidate, seed)
                 _fit_estimator(estimator, name, train_z, balanced)
-                scores = compute_scores(estimator, test_z, name)
-                results[index, test_mask] = (scores > 0) == is_pathological[test_mask]
-    best_candidates = {}
-    for balancing, results in is_correct.items():
-        recalls = [results[:, is_pathological == label].mean(axis=1) for label in (False, True)]
-        best_candidates[balancing] = candidates[int(np.argmax(sum(recalls)))]
-    return best_candidates
+                is_correct = (compute_scores(estimator, test_z, name) > 0) == y
+                counts[index] += np.bincount(y, is_correct, minlength=2)
+    return {
+        balancing: candidates[int(np.argmax((counts / class_sizes).sum(axis=1)))]
+        for balancing, counts in correct_counts.items()
+    }
 
 
 def _fit_estimator(estimator: Any, name: str, z: np.ndarray, balanced: BalancedRows) -> Any:

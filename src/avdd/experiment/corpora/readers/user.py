@@ -10,6 +10,7 @@ from avdd.core.errors import AvddError, format_suggestion
 from avdd.core.sources import is_audio_file, walk_files
 from avdd.experiment.corpora.manifest import COLUMNS, Corpus, Manifest, build_recordings_table
 from avdd.experiment.corpora.targets import get_target_columns
+from avdd.tables.fields import parse_split
 from avdd.tables.recordings import (
     HEADINGS,
     RecordingsTable,
@@ -46,7 +47,7 @@ def _create_schema(corpus: Corpus) -> TableSchema:
     return TableSchema(
         required=required,
         number_columns=get_target_columns(corpus.targets),
-        extra_parsers=dict.fromkeys(corpus.text_columns, str),
+        extra_parsers={n: parse_split if n == "split" else str for n in corpus.text_columns},
     )
 
 
@@ -56,7 +57,7 @@ def _create_manifest(table: RecordingsTable, text_columns: Sequence[str] = ()) -
         {name: getattr(row, name) for name in attributes} | row.extra_values for row in table.rows
     )
     texts = [name for name in table.fields if name in text_columns]
-    targets = [name for name in table.fields if name not in (*HEADINGS, *texts)]
+    targets = [name for name in table.fields if name not in (*HEADINGS, "split", *texts)]
     recordings = build_recordings_table(rows, targets, texts)
     return Manifest(recordings, problems=table.problems, notes=table.notes)
 

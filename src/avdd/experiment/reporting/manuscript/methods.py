@@ -8,7 +8,7 @@ import pandas as pd
 from avdd.core.constants import COMBINED_WEIGHTS, SHARED_SPEAKERS_CAVEAT
 from avdd.core.formatting import format_count, format_list, format_title, get_display_name
 from avdd.core.io import read_csv, write_text
-from avdd.experiment.config.keys import Coverage, TaskKey
+from avdd.experiment.config.keys import Coverage, Design, TaskKey, get_base_name
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.redaction import get_versions
 from avdd.experiment.config.registry import SYSTEMS, WEIGHTS_ONLY, System
@@ -60,6 +60,7 @@ _STUDY_DESCRIPTIONS = {
 }
 _GENDER_NAMES = {"male": "male speakers", "female": "female speakers", "both": "both together"}
 # These use a published feature set and classifier as they are; the others were designed on SVD.
+_PREPROCESSING_STEPS = "trimmed of silence and long pauses and scaled to a fixed RMS level"
 _PUBLISHED_SYSTEMS = ("paper", "egemaps")
 
 _CORPUS_DESCRIPTIONS = {
@@ -138,9 +139,13 @@ def _describe_systems(config: Config) -> Iterator[str]:
             continue
         features = _list_features(name, config)
         yield f"{subject} applied {_describe_classifier(system)} to these features: {features}."
+        if (preprocessing := config.get_extraction(name).preprocessing) != config.preprocessing:
+            yield f"Its audio was {'not ' * (preprocessing == 'none')}{_PREPROCESSING_STEPS}."
+        definition = config.system_definitions.get(name)
+        base_name = (definition.extends if definition else name) or ""
         if name == "paper":
             yield f"Ribas et al.{cite('ribas2023')} published that system."
-        if name in SYSTEMS and name not in _PUBLISHED_SYSTEMS:
+        if base_name in SYSTEMS and base_name not in _PUBLISHED_SYSTEMS:
             designed.append(get_display_name(name))
     if designed:
         subject = "system was" if len(designed) == 1 else "systems were"
@@ -158,12 +163,13 @@ def _list_features(system: str, config: Config) -> str:
 
 
 def _describe_features(name: str, config: Config) -> str:
+    encoder, name = config.get_encoder(name), get_base_name(name)
     if definition := config.feature_sets.get(name):
         source = (
             f"computed by {definition.function}" if definition.function else "read from a table"
         )
         return f"the set {name}, {source}"
-    if (encoder := config.get_encoder(name)) is None:
+    if encoder is None:
         return _FEATURE_DESCRIPTIONS.get(name, f"the set {name}")
     model = get_public_model_name(encoder.model)
     keys = [key for family, key in _ENCODER_CITATIONS.items() if family in model.lower()]
@@ -194,10 +200,10 @@ def _describe_classifier(system: System | SystemDefinition) -> str:
 
 
 def _describe_augmentation(config: Config, systems: Iterable[str]) -> Iterator[str]:
-    channel = "through a simulated room, noise, microphone response and codec"
-    if seconds := config.augmentation.excerpt_seconds:
-        channel = f"as a random excerpt with about {seconds:g} s of speech, mostly {channel}"
     for system in systems:
+        channel = "through a simulated room, noise, microphone response and codec"
+        if seconds := config.get_augmentation(system).excerpt_seconds:
+            channel = f"as a random excerpt with about {seconds:g} s of speech, mostly {channel}"
         if copy_count := config.get_copy_count(system):
             yield (
                 f"For the {system} system, each training recording was added "
@@ -207,7 +213,8 @@ def _describe_augmentation(config: Config, systems: Iterable[str]) -> Iterator[s
 
 def _describe_training(config: Config) -> Iterator[str]:
     yield from _describe_augmentation(config, config.trained_systems)
-    yield "Features were standardised on the training folds, and clipped to their range there."
+    clipping = ", and clipped to their range there" * config.clip_features
+    yield f"Features were standardised on the training folds{clipping}."
     methods = format_list(
         get_display_name(name) + cite(*_BALANCING_CITATIONS.get(name, []))
         for name in config.balancing
@@ -217,40 +224,64 @@ def _describe_training(config: Config) -> Iterator[str]:
     yield f"We trained with {methods}{neighbours}; test folds were never balanced."
 
 
+def _describe_design(config: Config) -> str:
+    if config.design is Design.FIXED:
+        return (
+            "We trained and tested once, on a fixed speaker-disjoint partition. Any validation "
+            "recordings chose the decision threshold and the tuned parameters."
+        )
+    if config.design is Design.LEAVE_ONE_SPEAKER_OUT:
+        return (
+            "We ran leave-one-speaker-out cross-validation. Confounds, calibration and other "
+            f"analyses that fit their own models used {config.fold_count} speaker-disjoint folds."
+        )
+    design = "speaker-disjoint folds, stratified by class and sex"
+    if config.partition == "published":
+        design = f"the folds of Ribas et al.{cite('ribas2023')} where they exist, and else {design}"
+    repeats = f", repeated on {config.repeats} partitions" * (config.repeats > 1)
+    return f"We ran {config.folds}-fold cross-validation{repeats}, with {design}."
+
+
 def _describe_evaluation(config: Config, summary: pd.DataFrame) -> Iterator[str]:
     if "combined" in set(summary.audio_type):
         weights = (
             f"{w:g} for the {get_display_name(name)}" for name, w in COMBINED_WEIGHTS.items()
         )
         yield f"A visit's combined score had the fixed weights {format_list(weights)}."
-    design = "speaker-disjoint folds, stratified by class and sex"
-    if config.partition == "published":
-        design = f"the folds of Ribas et al.{cite('ribas2023')} where they exist, and else {design}"
-    repeats = f", repeated on {config.repeats} partitions" * (config.repeats > 1)
-    yield f"We ran {config.folds}-fold cross-validation{repeats}, with {design}."
+    yield _describe_design(config)
     shared = summary[summary.caveat == SHARED_SPEAKERS_CAVEAT]
     for dataset, audio_type in shared[["dataset", "audio_type"]].drop_duplicates().to_numpy():
         yield f"The folds of {format_title(dataset, audio_type)} share speakers."
     if set(summary.gender) != {"both"}:
         groups = format_list(_GENDER_NAMES[gender] for gender in summary.gender.unique())
         yield f"Models were trained and tested on {groups}."
+    scope = "averaged over the test folds" if config.design is Design.FOLDS else "of all test rows"
     yield (
         "The primary metric was the unweighted average recall (UAR), the mean of sensitivity and "
-        "specificity, averaged over the test folds."
+        f"specificity, {scope}."
     )
     yield from (f"For {note}." for note in format_fold_notes(summary))
     if "audit" in config.studies:
         yield (
             "Matched metrics weight both classes to the same distribution of sex and five-year age "
             f"bands. Confidence intervals (95%) came from {config.bootstrap:,} Bayesian bootstrap "
-            "resamples of speakers with a Jeffreys prior. The dependence between folds cannot be "
-            f"estimated from one sample{cite('bengio2004')}. To allow for it, the variance was "
-            f"multiplied by {get_design_effect(config.repeats):.3g}, a factor that comes from "
-            f"avdd's own coverage simulation{cite('avdd')}, and increased by any excess variance "
-            "between the folds' models. Paired differences were tested by t-tests with that "
+            f"resamples of speakers with a Jeffreys prior.{_describe_design_effect(config)} "
+            "Paired differences were tested by t-tests with that "
             "variance and Holm's adjustment. Age, sex and each other known confound were given "
             "alone to class-weighted gradient boosting on the same folds."
         )
+
+
+def _describe_design_effect(config: Config) -> str:
+    if config.design is Design.FIXED:
+        return ""
+    excess = ", and increased by any excess variance between the folds' models"
+    return (
+        f" The dependence between folds cannot be estimated from one sample{cite('bengio2004')}. "
+        f"To allow for it, the variance was multiplied by {get_design_effect(config.repeats):.3g}, "
+        f"a factor that comes from avdd's own coverage simulation{cite('avdd')}"
+        f"{excess * (config.design is Design.FOLDS)}."
+    )
 
 
 def _describe_studies(config: Config) -> Iterator[str]:
@@ -380,5 +411,5 @@ def describe_audio(config: Config, cohorts: pd.DataFrame) -> str:
     ]
     steps = "resampled to 16 kHz"
     if config.preprocessing == "standard":
-        steps = f"trimmed of silence and long pauses, scaled to a fixed RMS level and {steps}"
+        steps = f"{_PREPROCESSING_STEPS}, and {steps}"
     return f"Audio was {steps}, with a bandwidth of {format_list(limits)}."

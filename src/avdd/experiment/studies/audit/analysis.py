@@ -95,19 +95,24 @@ def _score_experiment(
     bootstrap = SpeakerBootstrap(cases, settings.seed, settings.bootstrap, dataset.repeat_folds)
     evaluator = CaseEvaluator(cases, bootstrap)
 
+    # Under a fixed partition, `cases` are the test rows alone, and a confound trains on the others.
+    all_cases = dataset.select_cases(dataset.rows.fold > 0).cases
+    is_tested = all_cases.fold.isin(dataset.folds).to_numpy()
+
     def resample_predictor(values: np.ndarray) -> Replicates:
-        scores = confounds.score_predictor(values, evaluator.is_pathological, cases.fold.to_numpy())
+        labels, folds = all_cases.is_pathological.to_numpy(), all_cases.fold.to_numpy()
+        scores = confounds.score_predictor(values, labels, folds)[is_tested]
         uar = bootstrap.compute_uar((scores > 0) == evaluator.is_pathological)
         return {"uar": uar, "auc": bootstrap.compute_auc(scores)}
 
-    predictors = dict(confounds.iter_predictors(cases))
+    predictors = dict(confounds.iter_predictors(all_cases))
     unchecked = [get_display_name(name) for name in confounds.PREDICTORS if name not in predictors]
     if unchecked and dataset.gender == "both":
         inputs.notes.append(
             f"{dataset.name}: {format_list(unchecked)} cannot be checked, being unknown or constant"
         )
     if {"age", "sex"} <= predictors.keys():
-        predictors[confounds.DEMOGRAPHICS] = confounds.encode_demographics(cases)
+        predictors[confounds.DEMOGRAPHICS] = confounds.encode_demographics(all_cases)
     return ExperimentScores(
         dataset,
         evaluator,
