@@ -129,14 +129,14 @@ class WhisperNetwork:
         block_size = _GELU_BLOCK_SIZE if self._device == "cpu" else values.shape[0]
         for start in range(0, values.shape[0], block_size):
             block = values[start : start + block_size]
-            magnitude = xp.abs(block)
-            ratio = 1 / (1 + _ERFC_SCALE / math.sqrt(2) * magnitude)
+            ratio = 1 / (1 + _ERFC_SCALE / math.sqrt(2) * xp.abs(block))
             complement = _ERFC_COEFFICIENTS[0] * ratio
             for coefficient in _ERFC_COEFFICIENTS[1:]:
                 complement += coefficient
                 complement *= ratio
             complement *= xp.exp(-0.5 * block * block)
-            block[...] = 0.5 * (block + magnitude - magnitude * complement)
+            # Rounded as in PyTorch, since stored models standardize channels as small as 1e-7.
+            block *= 0.5 + xp.copysign(0.5 * (1 - complement), block)
         return xp.reshape(values, frames.shape)
 
 
