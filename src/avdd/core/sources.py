@@ -101,9 +101,9 @@ class FileSource(NamedTuple):
         try:
             return open_archive(self.path).read(info)
         except NotImplementedError:
-            method = zipfile.compressor_names.get(info.compress_type, info.compress_type)  # type: ignore[attr-defined]
             raise AvddError(
-                f"{self.path} uses the unsupported compression method {method}. Extract it."
+                f"{self.path} uses an unsupported compression method, such as Deflate64 "
+                f"(number {info.compress_type}). Extract it."
             ) from None
         except zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError:
             raise AvddError(f"{self} is corrupt. Download or copy the archive again.") from None

@@ -3,8 +3,8 @@ import yaml
 from support import QUICK_CONFIG, ROOT, build_plan, get_clinic_config, write_clinic_corpus
 
 from avdd import AvddError
-from avdd.core import limits
 from avdd.core.errors import raise_if_any
+from avdd.experiment.config import limits
 from avdd.experiment.config.loading import Config, read_config, resolve_config
 
 

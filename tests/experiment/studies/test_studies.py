@@ -29,7 +29,7 @@ def test_thresholds_meet_their_targets_on_test_rows(tmp_path, rng):
 def test_thresholds_and_tuning_ignore_the_test_fold(
     tmp_path, rng, monkeypatch, max_exact_rows, expected_fit_count
 ):
-    monkeypatch.setattr("avdd.core.limits.MAX_EXACT_FIT_ROWS", max_exact_rows)
+    monkeypatch.setattr("avdd.experiment.config.limits.MAX_EXACT_FIT_ROWS", max_exact_rows)
     score_fold = Mock(wraps=operating_points.score_fold)
     monkeypatch.setattr(operating_points, "score_fold", score_fold)
     rows, x = simulate_corpus(rng, 120)

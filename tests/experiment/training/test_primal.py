@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from avdd import VoiceClassifier
-from avdd.core.limits import MAX_EXACT_FIT_ROWS
+from avdd.experiment.config.limits import MAX_EXACT_FIT_ROWS
 from avdd.experiment.config.registry import SYSTEMS
 from avdd.experiment.training import primal
 from avdd.experiment.training.balancing import imblearn_adapter

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from avdd.core import limits
 from avdd.core.errors import AvddError, format_suggestion
+from avdd.experiment.config import limits
 from avdd.experiment.config.registry import SYSTEMS
 from avdd.experiment.config.settings import (
     FeatureSetDefinition,

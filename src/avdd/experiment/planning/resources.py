@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from avdd.core import limits
+from avdd.experiment.config import limits
 from avdd.experiment.config.keys import Design, ExperimentKey, TaskKey, get_base_name, get_tasks
 from avdd.experiment.config.registry import STUDIES
 from avdd.experiment.planning.plan import Plan

@@ -10,11 +10,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from avdd.core import limits
-from avdd.core.concurrency import reserve_memory
 from avdd.core.constants import HEALTHY
 from avdd.core.errors import InsufficientDataError
 from avdd.core.formatting import format_percent
+from avdd.experiment.config import limits
 from avdd.experiment.config.settings import DiagnosisSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
@@ -101,7 +100,7 @@ def compute_fold(
     predictions = np.full((len(settings.balancing), len(y)), np.nan)
     if len(set(y[train_mask])) < 2:
         raise InsufficientDataError(f"the training rows of fold {fold} have fewer than two groups")
-    with reserve_memory(limits.estimate_fit_megabytes(2 * len(rows))):
+    with limits.reserve_memory(limits.estimate_fit_megabytes(2 * len(rows))):
         trainer = create_trainer(dataset, dataset.audio_type, rows, settings.get_system(system))
         z = trainer.scaler(dataset.get_feature_matrix(dataset.audio_type, dataset.rows[test_mask]))
         for balancing, predicted in zip(settings.balancing, predictions, strict=True):

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from avdd.core import limits
 from avdd.core.formatting import format_percent, get_display_name
+from avdd.experiment.config import limits
 from avdd.experiment.config.settings import OperatingPointSettings, OperatingPointTargets
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates

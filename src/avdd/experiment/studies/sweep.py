@@ -7,9 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from avdd.core import limits
-from avdd.core.concurrency import reserve_memory
 from avdd.core.formatting import format_percent
+from avdd.experiment.config import limits
 from avdd.experiment.config.settings import TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap, summarize_replicates
@@ -83,7 +82,7 @@ def score_candidates(
     if len(rows) > limits.MAX_EXACT_FIT_ROWS:  # the cost of a nonlinear kernel is quadratic
         rows = rows.sample(limits.MAX_EXACT_FIT_ROWS, random_state=settings.seed)
     dataset.check_classes(rows)
-    with reserve_memory(2 * limits.estimate_fit_megabytes(len(rows))):
+    with limits.reserve_memory(2 * limits.estimate_fit_megabytes(len(rows))):
         trainer = create_gram_trainer(dataset, rows, settings.get_system("paper"))
         y = rows.is_pathological.to_numpy(int)
         balanced = balance_rows(trainer, settings.balancing[0], y, rows, settings)

@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from avdd.core import limits
-from avdd.core.concurrency import reserve_memory
-from avdd.core.limits import MAX_EXACT_FIT_ROWS
+from avdd.experiment.config import limits
+from avdd.experiment.config.limits import MAX_EXACT_FIT_ROWS
 from avdd.experiment.config.registry import System
 from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset, Mask
@@ -57,7 +56,7 @@ def train_system(
     trained = {name: TrainedSystem(np.full(row_count, np.nan)) for name in settings.balancing}
     for audio_type, rows in dataset.iter_audio_types(train_mask):
         dataset.check_classes(rows)
-        with reserve_memory(limits.estimate_fit_megabytes(len(rows))):
+        with limits.reserve_memory(limits.estimate_fit_megabytes(len(rows))):
             if isinstance(definition, SystemDefinition):
                 x, balance = (
                     dataset.get_feature_matrix(audio_type, rows),

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from avdd.audio.augmentation.excerpts import CLEAN_COPY_INDEX, CODEC_COPY_INDEX
-from avdd.core import limits
-from avdd.core.concurrency import reserve_memory
 from avdd.core.errors import AvddError, InsufficientDataError
 from avdd.core.fingerprint import hash_values
 from avdd.core.formatting import format_count
+from avdd.experiment.config import limits
 from avdd.experiment.config.redaction import get_versions
 from avdd.experiment.config.settings import RegressionSettings
 from avdd.experiment.corpora.targets import get_scale_range
@@ -71,7 +70,7 @@ def run_regression(
     splits = list(iter_splits(dataset, target))
     x = dataset.get_feature_matrix(dataset.audio_type, dataset.rows)
     trainer = _Trainer(dataset, target, x, settings.augmentation.excerpt_seconds)
-    with reserve_memory(limits.estimate_regression_megabytes(*x.shape)):
+    with limits.reserve_memory(limits.estimate_regression_megabytes(*x.shape)):
         predictions = pd.concat(map(trainer.predict_split, splits), ignore_index=True)
         final_fit = trainer.fit_rows(np.ones(len(x), bool))
     summaries: list[dict[str, Any]] = [
