@@ -33,6 +33,8 @@ _AUDIO_SIGNATURE = re.compile(
 )
 _MAX_WFDB_HEADER_BYTES = 1_000_000
 _ENCRYPTED_FLAG = 1
+# Windows uses this method for large archives, and zipfile lacks it.
+_DEFLATE64 = 9
 
 _archive_lock = threading.Lock()
 
@@ -101,9 +103,9 @@ class FileSource(NamedTuple):
         try:
             return open_archive(self.path).read(info)
         except NotImplementedError:
+            method = "deflate64" if info.compress_type == _DEFLATE64 else info.compress_type
             raise AvddError(
-                f"{self.path} uses an unsupported compression method, such as Deflate64 "
-                f"(number {info.compress_type}). Extract it."
+                f"{self.path} uses the unsupported compression method {method}. Extract it."
             ) from None
         except zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError:
             raise AvddError(f"{self} is corrupt. Download or copy the archive again.") from None
