@@ -55,6 +55,7 @@ feature_sets: {}
 # Your own systems, for `systems`: {name: {feature_sets: [...], estimator: ..., parameters: {...},
 # search: {...}}}, {name: {extends: paper, preprocessing: none}}, or {name: {predictions:
 # scores.csv, threshold: 0.5}}.
+# A neural network is {name: {audio_estimator: "module:Class", parameters: {...}}}.
 system_definitions: {}
 
 # The run stops if a larger share of either class fails the quality checks.

@@ -39,13 +39,10 @@ invocation = WorkflowRun(
 settings, get_plan = invocation.settings, invocation.get_plan
 jobs = JobInputs(settings, get_plan)
 
-HAS_ENCODER = any(map(settings.get_encoder, get_feature_sets(settings)))
+HAS_ENCODER = bool(settings.audio_systems) or any(
+    map(settings.get_encoder, get_feature_sets(settings))
+)
 ENVIRONMENT = f"../envs/{'encoder' if HAS_ENCODER else 'avdd'}.yaml"
-# A selection's results cannot be compared with those published for its kind of corpus.
-CORPUS_KINDS = {
-    name: "selection" if corpus.has_selection else corpus.kind
-    for name, corpus in settings.corpora_in_use.items()
-}
 
 
 wildcard_constraints:
@@ -53,7 +50,10 @@ wildcard_constraints:
     partner="[^/]+",
     audio_type="[^/]+",
     gender="|".join(GENDERS),
-    system=match_any([*SYSTEMS, *settings.system_definitions], settings.outside_systems),
+    system=match_any(
+        [*SYSTEMS, *settings.system_definitions],
+        [*settings.outside_systems, *settings.audio_systems],
+    ),
     feature_set=match_any(settings.all_feature_sets, settings.table_feature_sets),
     variant=r"(\.augmented)?",
     fold="|".join(jobs.splits),

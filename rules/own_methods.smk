@@ -34,6 +34,33 @@ rule import_features:
         )
 
 
+rule train_audio_estimator:
+    """What `train_fold` writes besides its models, from a user's classifier of signals."""
+    input:
+        unpack(get_training_data),
+    output:
+        predictions=f"{FOLD_SCORES}.parquet",
+        metrics=f"{FOLD_SCORES}.csv",
+    log:
+        "results/logs/train_audio_estimator/{dataset}/{audio_type}/{gender}/{system}/fold{fold}.log",
+    wildcard_constraints:
+        system=match_any(settings.audio_systems),
+    conda:
+        ENVIRONMENT
+    # One at a time: a network uses every core, or the GPU.
+    threads: get_core_count()
+    resources:
+        **get_resources(lambda plan, w: estimates.estimate_network_job(plan, get_experiment(w))),
+    params:
+        **track(
+            split=lambda w: jobs.splits[w.fold],
+            settings=lambda w: jobs.select_settings(stage_settings.TrainingSettings, [w.system]),
+            **TRAINING_PARAMS,
+        ),
+    script:
+        "../workflow_scripts/train_audio_estimator.py"
+
+
 rule import_predictions:
     """What `train_fold` writes besides its models, from the scores of an outside system."""
     input:

@@ -97,7 +97,7 @@ rule write_report:
     params:
         **track(
             notes=rerun_only(lambda _: get_plan().notes),
-            kinds=CORPUS_KINDS,
+            kinds=settings.corpus_kinds,
             coverage=COVERAGE,
             config_yaml=rerun_only(lambda _: format_redacted_config(settings)),
             code=lambda _: [hash_package_file("experiment/reporting/page.html")],

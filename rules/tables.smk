@@ -95,7 +95,7 @@ rule write_paper_tables:
         "results/logs/write_paper_tables.log",
     localrule: True
     params:
-        **track(kinds=CORPUS_KINDS),
+        **track(kinds=settings.corpus_kinds),
     run:
         from avdd.experiment.reporting.paper_tables import write_paper_tables
 

@@ -41,7 +41,12 @@ def create_inputs(directory, *corpora, fold_count=3, **settings):
 def write_predictions(inputs):
     """Cross-validate each system, and return the rows of folds.csv."""
     results = [
-        train_fold(inputs.loader.load_dataset(key, ["compare"]), system, fold, inputs.settings)
+        train_fold(
+            inputs.loader.load_training_dataset(key, system, inputs.settings),
+            system,
+            fold,
+            inputs.settings,
+        )
         for key, fold in inputs.fold_paths
         if key.dataset not in inputs.settings.test_datasets
         for system in inputs.settings.systems

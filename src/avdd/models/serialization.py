@@ -84,6 +84,13 @@ def save_model(model: Model, path: PathLike) -> None:
                 archive.writestr(member_info, dump_estimator(scorer))
 
 
+def save_placeholder(path: PathLike) -> None:
+    """Write the file that stands for a model whose estimator cannot be stored."""
+    with atomic_write(path) as temporary_path, zipfile.ZipFile(temporary_path, "w") as archive:
+        header = {"format": MODEL_FORMAT, "kind": "placeholder"}
+        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(header))
+
+
 def _build_header(model: Model) -> ModelHeader:
     fields: dict[str, Any] = {
         "format": MODEL_FORMAT,
@@ -225,6 +232,10 @@ def _open_model(path: PathLike) -> Generator[tuple[ModelHeader, zipfile.ZipFile]
                 raise AvddError(
                     f"{path} has model format {header['format']}, from a newer avdd; "
                     f"this one reads up to format {MODEL_FORMAT}. Upgrade avdd."
+                )
+            if header.get("kind") == "placeholder":
+                raise AvddError(
+                    f"{path} holds no model: its estimator cannot be stored without pickle."
                 )
             yield ModelHeader.from_stored(header), archive
     except ValidationError as error:

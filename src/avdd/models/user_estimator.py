@@ -40,6 +40,10 @@ _OVERRULED_SCORE = 1e-9
 _import_lock = threading.Lock()
 
 
+class UnstorableEstimatorError(AvddError):
+    """An estimator cannot be stored without pickle."""
+
+
 @dataclass(frozen=True)
 class EstimatorScorer:
     """An estimator that was fitted to z-scores, with 1 for pathological and 0 for healthy.
@@ -127,13 +131,15 @@ def _compute_threshold_margins(estimator: Any, z: np.ndarray) -> np.ndarray | No
 
 
 @contextmanager
-def report_estimator_errors(name: str, action: str) -> Generator[None]:
+def report_estimator_errors(
+    name: str, action: str, error_class: type[AvddError] = AvddError
+) -> Generator[None]:
     """Turn any exception in the block into an AvddError that names the estimator and `action`."""
     try:
         yield
     except (Exception, SystemExit) as error:
         cause = format_user_error(error)
-        raise AvddError(f"the estimator {name} failed to {action}: {cause}") from None
+        raise error_class(f"the estimator {name} failed to {action}: {cause}") from None
 
 
 def _import_skops() -> Any:
@@ -147,7 +153,7 @@ def _import_skops() -> Any:
 def dump_estimator(scorer: EstimatorScorer) -> bytes:
     """Return the estimator of `scorer` in the skops format, or raise AvddError."""
     skops = _import_skops()
-    with report_estimator_errors(scorer.name, "be stored without pickle"):
+    with report_estimator_errors(scorer.name, "be stored without pickle", UnstorableEstimatorError):
         content = skops.dumps(scorer.estimator)
         # A lambda or a local class is written by name, and could never be loaded.
         for type_name in skops.get_untrusted_types(data=content):

@@ -43,7 +43,7 @@ def small_corpus_tables():
 def test_opening_names_age_sex_and_every_rival(small_corpus_tables):
     [finding] = analysis.format_findings(small_corpus_tables)
     assert "69.0% from age alone and 48.0% from sex alone" in finding
-    assert "no better than age alone (69.0%)" in finding
+    assert "no higher than age alone (69.0%)" in finding
     assert "not clearly better than duration alone (66.0%)" in finding
     assert "loudness" not in finding
 

@@ -7,6 +7,7 @@ from avdd.audio.augmentation.codecs import apply_codec
 from avdd.audio.bandwidth import ANALYSIS_RATE, resample_for_analysis
 from avdd.audio.base import AudioSignal
 from avdd.audio.preprocessing import find_speech_intervals
+from avdd.audio.recording import Recording
 
 # One excerpt, in the recording's own channel and then through AAC alone.
 CLEAN_COPY_INDEX, CODEC_COPY_INDEX = 3, 6
@@ -48,3 +49,12 @@ def simulate_excerpt(
         return AudioSignal(encoded[start:end], ANALYSIS_RATE)
     excerpt = AudioSignal(samples[start:end], rate)
     return simulate_copy(excerpt, seed, copy_index) if copy_index % CLEAN_COPY_INDEX else excerpt
+
+
+def simulate_recording(
+    recording: Recording, seed: int, copy_index: int, excerpt_seconds: float | None
+) -> Recording:
+    """Return copy `copy_index` of `recording`: an excerpt or, without `excerpt_seconds`, all."""
+    if excerpt_seconds:
+        return Recording(simulate_excerpt(recording.signal, seed, copy_index, excerpt_seconds))
+    return Recording(simulate_copy(recording.signal, seed, copy_index))

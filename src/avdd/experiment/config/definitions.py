@@ -46,7 +46,11 @@ def resolve_definitions(settings: SystemExtractionSettings) -> dict[str, SystemD
     resolved = {}
     for name in definitions:
         values = resolve_values([name])
-        values |= {key: None for key, default in defaults.items() if values[key] == default}
+        unset = {key: None for key, default in defaults.items() if values[key] == default}
+        # No feature file records the preprocessing of an audio estimator.
+        if values.get("audio_estimator"):
+            unset.pop("preprocessing", None)
+        values |= unset
         resolved[name] = SystemDefinition.model_construct(**values)
     return resolved
 
@@ -54,7 +58,11 @@ def resolve_definitions(settings: SystemExtractionSettings) -> dict[str, SystemD
 def _override_values(inherited: Mapping[str, Any], definition: SystemDefinition) -> dict[str, Any]:
     """Apply the keys that `definition` sets, and within a mapping or a section only those set."""
     values = dict(inherited)
-    if definition.estimator not in (None, values.get("estimator")):
+    if definition.estimator_name not in (
+        None,
+        values.get("estimator"),
+        values.get("audio_estimator"),
+    ):
         values |= {"parameters": {}, "search": {}}
     for key in definition.model_fields_set - {"extends"}:
         value = getattr(definition, key)
@@ -100,8 +108,13 @@ def _find_system_problems(system: SystemDefinition, feature_sets: list[str]) -> 
         if system.model_dump(exclude={"predictions", "threshold"}, exclude_defaults=True):
             yield "`predictions` takes only a `threshold`."
         return
+    if system.audio_estimator:
+        for key in ("feature_sets", "estimator", "search", "encoder", "threshold"):
+            if getattr(system, key) not in (None, (), {}):
+                yield f"an `audio_estimator` takes no `{key}`."
+        return
     if not system.feature_sets:
-        yield "it needs `extends`, `feature_sets` or `predictions`."
+        yield "it needs `extends`, `feature_sets`, `audio_estimator` or `predictions`."
     if system.encoder and not ENCODER_FEATURE_SETS.intersection(system.feature_sets):
         yield "it sets `encoder`, but none of its feature sets has one."
     if system.threshold is not None:

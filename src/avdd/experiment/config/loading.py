@@ -14,7 +14,13 @@ from avdd.core.constants import GENDERS, POOL_KIND
 from avdd.core.errors import AvddError, format_suggestion, raise_if_any
 from avdd.experiment.config.definitions import find_definition_problems, resolve_definitions
 from avdd.experiment.config.keys import Design, get_base_name, get_validation_feature_set
-from avdd.experiment.config.registry import BALANCING_METHODS, CORPUS_READERS, STUDIES, SYSTEMS
+from avdd.experiment.config.registry import (
+    BALANCING_METHODS,
+    CORPUS_READERS,
+    STUDIES,
+    SYSTEMS,
+    WEIGHTS_ONLY,
+)
 from avdd.experiment.config.settings import (
     AugmentationSettings,
     CorpusSettings,
@@ -242,7 +248,7 @@ def _format_error(error: ErrorDetails) -> str:
         case "literal_error":
             choices = re.findall(r"'(.*?)'", error["ctx"]["expected"])
             return _format_unknown_value(location, value, choices)
-        case "string_pattern_mismatch" if keys[-1] in ("function", "estimator"):
+        case "string_pattern_mismatch" if keys[-1] in ("function", "estimator", "audio_estimator"):
             return f"config: {location}: '{value}' must be module:name, with no path and no .py."
         case "string_pattern_mismatch":
             return f"config: {location}: the name '{value}' may hold only letters, digits, _ and -."
@@ -305,6 +311,12 @@ def _find_unknown_names(config: Config) -> Iterator[str]:
         yield f"config: {name} is in both `datasets` and `test_datasets`. Keep it in one."
     for name in sorted(_IDENTIFYING_COLUMNS.intersection(config.tsne.color_by)):
         yield f"config: tsne.color_by: '{name}' identifies speakers, and the figure is for sharing."
+    for name in set(config.audio_systems).intersection(config.systems):
+        if not config.get_balancings(name):
+            yield (
+                f"config: the audio estimator of {name} takes no sampler. "
+                f"Add one of {', '.join(WEIGHTS_ONLY)} to `balancing`."
+            )
     if config.baseline and config.baseline not in config.systems:
         yield _format_unknown_value("baseline", config.baseline, list(config.systems))
     yield from find_definition_problems(config.feature_sets, config.system_definitions)

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from avdd.core.constants import DEFAULT_ENCODER_LAYERS
 from avdd.core.fingerprint import hash_values
 from avdd.experiment.config.keys import qualify_feature_set
-from avdd.experiment.config.registry import SYSTEMS, System
+from avdd.experiment.config.registry import SYSTEMS, WEIGHTS_ONLY, System
 from avdd.features.registry import ENCODER_FEATURE_SETS
 from avdd.features.spec import UserFunction
 
@@ -190,7 +190,8 @@ class SystemDefinition(Settings):
     """One entry of `system_definitions`: a variant of a system, an estimator, or predictions.
 
     After `resolve_definitions`, `extends` is a built-in system or None, and `preprocessing`,
-    `encoder` and `augmentation` are complete, or None if they equal the config's own.
+    `encoder` and `augmentation` are complete, or None if they equal the config's own. An
+    `audio_estimator` always has its `preprocessing`.
     """
 
     extends: Name | None = None
@@ -199,10 +200,16 @@ class SystemDefinition(Settings):
     augmentation: AugmentationSettings | None = None
     feature_sets: OptionalNames = ()
     estimator: ImportName | None = None
+    audio_estimator: ImportName | None = None
     parameters: Mapping[str, Parameter] = {}
     search: Mapping[str, Annotated[tuple[Parameter, ...], Field(min_length=1)]] = {}
     predictions: UserPath | None = None
     threshold: float | None = Field(default=None, allow_inf_nan=False)
+
+    @property
+    def estimator_name(self) -> str | None:
+        """The import name of its `estimator` or its `audio_estimator`."""
+        return self.estimator or self.audio_estimator
 
 
 class OperatingPointTargets(Settings):
@@ -270,7 +277,7 @@ class TrainingSettings(SeedSettings):
         feature_sets = tuple(
             self._qualify_feature_set(base_name, definition) for base_name in names
         )
-        if definition.estimator or definition.predictions:
+        if definition.estimator_name or definition.predictions:
             return definition.model_copy(update={"feature_sets": feature_sets})
         return replace(
             base,
@@ -304,6 +311,17 @@ class TrainingSettings(SeedSettings):
         min_count = system.min_copy_count if isinstance(system, System) else 0
         return max(self.get_augmentation(name).copies, min_count)
 
+    def get_balancings(self, name: str) -> tuple[str, ...]:
+        """Return the balancings of the system `name`; no sampler applies to signals."""
+        if name in self.audio_systems:
+            return tuple(method for method in self.balancing if method in WEIGHTS_ONLY)
+        return self.balancing
+
+    @property
+    def audio_systems(self) -> list[str]:
+        """The systems with an `audio_estimator`, which have no features and no models."""
+        return [name for name, system in self.system_definitions.items() if system.audio_estimator]
+
     @property
     def outside_systems(self) -> list[str]:
         """The systems that are given as predictions, and so have no features and no models."""
@@ -324,8 +342,8 @@ class SystemStudySettings(TrainingSettings):
 
     @property
     def trained_systems(self) -> tuple[str, ...]:
-        """`systems` without `outside_systems`."""
-        return tuple(name for name in self.systems if name not in self.outside_systems)
+        """The `systems` that are trained on features, and so have models."""
+        return tuple(name for name in self.systems if self.get_system(name).feature_sets)
 
     @property
     def max_copy_count(self) -> int:

@@ -254,13 +254,11 @@ class _BatchProcessor:
         if not (augmentation := self.extraction.augmentation):
             return recording
         # Imported here, because scipy.fft would add a third to the start-up of every other job.
-        from avdd.audio.augmentation.channel_simulation import simulate_copy
-        from avdd.audio.augmentation.excerpts import simulate_excerpt
+        from avdd.audio.augmentation.excerpts import simulate_recording
 
-        arguments = recording.signal, augmentation.seed, row.copy_index
-        if seconds := augmentation.excerpt_seconds:
-            return Recording(simulate_excerpt(*arguments, seconds))
-        return Recording(simulate_copy(*arguments))
+        return simulate_recording(
+            recording, augmentation.seed, row.copy_index, augmentation.excerpt_seconds
+        )
 
 
 def _load_processor(

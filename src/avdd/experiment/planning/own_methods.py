@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from avdd.core.errors import AvddError
+from avdd.core.formatting import format_list
 from avdd.core.sources import FileSource
 from avdd.core.user_code import hash_user_code
 from avdd.experiment.config.keys import get_base_name
@@ -29,9 +30,9 @@ def get_file_signature(path: Path) -> str:
 def hash_user_estimators(config: Config, systems: Iterable[str]) -> dict[str, object]:
     """Return the digest of the code of each user's estimator among `systems`."""
     return {
-        name: get_code_digest(definition.estimator)
+        name: get_code_digest(definition.estimator_name)
         for name in systems
-        if (definition := config.system_definitions.get(name)) and definition.estimator
+        if (definition := config.system_definitions.get(name)) and definition.estimator_name
     }
 
 
@@ -55,9 +56,17 @@ def find_own_method_problems(config: Config, feature_sets: Iterable[str]) -> Ite
                 yield f"config: feature_sets.{name}: {error}"
 
 
+def iter_audio_system_notes(config: Config) -> Iterator[str]:
+    """Yield what each `audio_estimator` among the systems of `config` goes without."""
+    for name in (name for name in config.systems if name in config.audio_systems):
+        yield f"{name} has scores but no model: an audio estimator cannot be stored without pickle"
+        if skipped := [n for n in config.balancing if n not in config.get_balancings(name)]:
+            yield f"{name} is skipped under {format_list(skipped)}: it takes weights, not samplers"
+
+
 def _check_system(system: SystemDefinition, config: Config) -> None:
     _check_file(system.predictions)
-    if system.estimator:
+    if system.estimator_name:
         from avdd.experiment.training.user_estimators import check_definition
 
         check_definition(system, config)

@@ -33,7 +33,7 @@ from avdd.experiment.planning.corpus_sources import (
     read_sources,
 )
 from avdd.experiment.planning.layout import Layout
-from avdd.experiment.planning.own_methods import find_own_method_problems
+from avdd.experiment.planning.own_methods import find_own_method_problems, iter_audio_system_notes
 from avdd.experiment.planning.regression_plan import (
     RegressionKey,
     find_target_problems,
@@ -207,6 +207,7 @@ def create_plan(config: Config, layout: Layout) -> Plan:
             plan.problems.append(str(error))
             if isinstance(error, MissingCorpusError):
                 plan.missing_corpora.append(name)
+    plan.notes += iter_audio_system_notes(config)
     # A corpus may be read for itself and again for a pool.
     plan.notes = list(dict.fromkeys([*plan.notes, *map(str, plan.skips)]))
     plan.problems = list(dict.fromkeys(plan.problems))

@@ -57,6 +57,14 @@ def estimate_training_job(plan: Plan, key: ExperimentKey) -> ResourceEstimate:
     return _estimate_fits(row_count, fit_counts[plan.config.design])
 
 
+def estimate_network_job(plan: Plan, key: ExperimentKey) -> ResourceEstimate:
+    """Estimate one fold of an `audio_estimator`, at a second and a megabyte per row and fit."""
+    row_count = _count_largest_task(plan, [key])
+    return ResourceEstimate(
+        4 * _PROCESS_MEGABYTES + row_count, row_count * len(plan.config.balancing)
+    )
+
+
 def estimate_regression_job(plan: Plan, key: ExperimentKey) -> ResourceEstimate:
     """Estimate every fold and site of one regression; a fit costs about ten of a detector."""
     row_count = min(_count_largest_task(plan, [key]), limits.MAX_REGRESSION_ROWS)

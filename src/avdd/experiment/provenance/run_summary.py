@@ -12,6 +12,7 @@ from avdd.experiment.reporting.summaries import format_headlines
 _OUTPUT_DESCRIPTIONS = {
     "report.html": "start here",
     "tables/summary.csv": "every result; the paper's tables are in the same directory",
+    "tables/external.csv": "the results on `test_datasets`",
     "tables/members.csv": "each pool's results by member, which a pooled figure can hide",
     "tables/regression.csv": "the error of each target, beside its baselines",
     "pretrained/severity.model": "the rebuilt pretrained:severity",

@@ -40,12 +40,14 @@ class Scope:
         systems: In place of the configured systems.
         is_linear_only: Whether it skips a user's estimators.
         includes_combined: Whether it covers the audio type `combined`.
+        includes_audio_estimators: Whether it trains those; a fit may take hours.
         includes_copies: Whether it trains on the systems' augmented copies.
     """
 
     systems: Sequence[str] = ()
     is_linear_only: bool = False
     includes_combined: bool = True
+    includes_audio_estimators: bool = False
     includes_copies: bool = True
 
 
@@ -78,7 +80,9 @@ class StudyInputs[StudySettings]:
         selected = []
         for name in settings.systems:
             system = settings.get_system(name)
-            if isinstance(system, System) or not (system.predictions or scope.is_linear_only):
+            if name in settings.audio_systems and not scope.includes_audio_estimators:
+                self.notes.append(f"{name} is skipped: this study trains no audio estimator")
+            elif isinstance(system, System) or not (system.predictions or scope.is_linear_only):
                 selected.append(name)
             elif system.predictions:
                 self.notes.append(f"{name} is skipped: outside predictions cannot be retrained")

@@ -37,7 +37,6 @@ from avdd.experiment.studies import base
 from avdd.experiment.studies.base import Row, Scope, StudyInputs, Tables
 from avdd.experiment.studies.transfer import (
     Decisions,
-    HeldOutCorpus,
     TransferTrainer,
     get_disjoint_speaker_mask,
 )
@@ -57,16 +56,15 @@ def summarize(inputs: StudyInputs[ExternalSettings]) -> Tables:
     pairs = _select_pairs(inputs)
     for training_key, test_key in pairs:
         check_disjoint(*map(inputs.loader.load_dataset, (training_key, test_key)))
-    systems = inputs.select_systems(Scope())
+    systems = inputs.select_systems(Scope(includes_audio_estimators=True))
     metric_rows, comparison_rows, predictions = [], [], []
     trainers = {system: TransferTrainer(inputs, system) for system in systems}
     for training_key, test_key in pairs:
         decisions: dict[Method, Decisions] = {}
         for system, trainer in trainers.items():
             training, test = trainer.load_datasets([training_key, test_key], [test_key.dataset])
-            corpus = HeldOutCorpus(test)
-            for balancing, model in trainer.train_models(training).items():
-                decisions[system, balancing] = corpus.classify(model)
+            for balancing, results in trainer.classify(training, test).items():
+                decisions[system, balancing] = results
         if decisions:
             validation = _Validation(training, test, decisions, inputs.settings)
             metric_rows += validation.iter_metric_rows()

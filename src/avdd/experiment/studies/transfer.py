@@ -17,9 +17,10 @@ from avdd.experiment.config.settings import TransferSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.inspection import combine_band_rates
 from avdd.experiment.evaluation.predictions import read_method_scores
+from avdd.experiment.evaluation.probabilities import fit_platt_scaling
 from avdd.experiment.studies.base import StudyInputs, merge_scores
 from avdd.experiment.training.detectors import train_final_models
-from avdd.experiment.training.fit import score_fold
+from avdd.experiment.training.fit import score_cases, score_fold, train_system
 from avdd.experiment.training.validators import get_speech_seconds
 from avdd.features.validation import split_validation_features
 from avdd.inference.predictor import InputRows
@@ -112,6 +113,8 @@ class TransferTrainer:
             copy_count = inputs.settings.get_copy_count(self.system) * (
                 key.dataset not in test_only
             )
+            # An audio estimator reads no features, only each row's `band_rate`.
+            partner = partner if feature_sets else None
             dataset = inputs.loader.load_dataset(key, feature_sets, partner, copy_count=copy_count)
             tables = (table for tables in dataset.features.values() for table in tables)
             if any(table.spec.options.is_imported for table in tables):
@@ -142,6 +145,23 @@ class TransferTrainer:
             )
         return self._models[identifier]
 
+    def classify(self, training: Dataset, test: Dataset) -> dict[str, Decisions]:
+        """Fit to all of `training`, and return the decisions on `test` by balancing."""
+        settings = self.inputs.settings
+        if self.system not in settings.audio_systems:
+            corpus = HeldOutCorpus(test)
+            return {n: corpus.classify(model) for n, model in self.train_models(training).items()}
+        if not (training_scores := self.cross_validate(training)):
+            return {}
+        # An audio estimator has its own threshold, and no input validation.
+        trained = train_system(training, np.ones(len(training.rows), bool), self.system, settings)
+        labels, decisions = training.cases.is_pathological.to_numpy(), {}
+        for name, scores in score_cases(test, test.rows.case >= 0, trained).items():
+            scaling = fit_platt_scaling(labels, training_scores[name], settings.prevalence)
+            reasons = np.full(len(scores), "")
+            decisions[name] = Decisions(scores, scaling.compute_probability(scores), reasons)
+        return decisions
+
     def _combine_band_rates(self, keys: Sequence[ExperimentKey]) -> dict[str, int]:
         for key in set(keys) - self._band_rates.keys():
             rows = self.inputs.loader.load_dataset(key).rows
@@ -167,7 +187,9 @@ class TransferTrainer:
 
         try:
             folds = map_in_threads(score_test_fold, dataset.folds, inputs.threads, f"Within {name}")
-            return dict(zip(inputs.settings.balancing, merge_scores(folds), strict=True))
+            return dict(
+                zip(inputs.settings.get_balancings(self.system), merge_scores(folds), strict=True)
+            )
         except InsufficientDataError:
             inputs.notes.append(f"{name} has too few speakers for this study")
             return {}

@@ -22,12 +22,13 @@ def score_out_of_fold(
 
     `folds` has one value per row of `dataset`; a row with the value 0 is not used.
     """
-    scores = np.full((len(settings.balancing), len(dataset.cases)), np.nan)
+    balancings = settings.get_balancings(system)
+    scores = np.full((len(balancings), len(dataset.cases)), np.nan)
     for fold in np.unique(folds[(dataset.rows.case >= 0).to_numpy()]):
         test_mask = folds == fold
         fold_scores = score_fold(dataset, (folds > 0) & ~test_mask, test_mask, system, settings)
         scores = np.where(np.isnan(fold_scores), scores, fold_scores)
-    return dict(zip(settings.balancing, scores, strict=True))
+    return dict(zip(balancings, scores, strict=True))
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,11 @@ def export_models(
 ) -> dict[str, Detector]:
     """Return one model per balancing, with no speaker name and no path in it.
 
-    The arguments are those of `train_system`, and `trained` is its result.
+    The arguments are those of `train_system`, and `trained` is its result. An audio
+    estimator has no model.
     """
+    if any(result.audio_scorers for result in trained.values()):
+        return {}
     submodels: dict[str, dict[str, AudioTypeModel]] = {balancing: {} for balancing in trained}
     weights = get_audio_type_weights(dataset.audio_type)
     for audio_type, rows in dataset.iter_audio_types(train_mask):

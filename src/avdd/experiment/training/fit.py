@@ -12,6 +12,7 @@ from avdd.experiment.config.limits import MAX_EXACT_FIT_ROWS
 from avdd.experiment.config.registry import System
 from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset, Mask
+from avdd.experiment.training.audio_estimators import AudioScorer, fit_audio_estimators
 from avdd.experiment.training.balancing.base import BalancedRows
 from avdd.experiment.training.primal import PrimalTrainer
 from avdd.experiment.training.trainer import GramTrainer, Trainer
@@ -27,6 +28,8 @@ class TrainedSystem:
     # Shape (len(dataset.rows),): each training row's score, and NaN for the other rows.
     training_scores: np.ndarray
     scorers: dict[str, Scorer] = field(default_factory=dict)
+    # An `audio_estimator` has these in place of `scorers`.
+    audio_scorers: dict[str, AudioScorer] = field(default_factory=dict)
     balanced_rows: dict[str, BalancedRows] = field(default_factory=dict)
 
 
@@ -42,20 +45,29 @@ def train_system(
     Args:
         dataset: The rows, with the feature sets of `system`.
         train_mask: Shape (len(dataset.rows),); true for the training rows.
-        system: A name in `SYSTEMS`, or one in `settings.system_definitions` that has features.
+        system: A name in `SYSTEMS`, or one in `settings.system_definitions` that is trained.
         settings: The balancing methods and their parameters.
         validation_mask: Any rows under it choose an estimator's `search`, in place of inner folds.
 
     Returns:
-        The trained system under each name in `settings.balancing`.
+        The trained system under each of `settings.get_balancings(system)`.
 
     Raises:
         InsufficientDataError: If the training rows lack a class.
     """
     row_count, definition = len(dataset.rows), settings.get_system(system)
-    trained = {name: TrainedSystem(np.full(row_count, np.nan)) for name in settings.balancing}
+    trained = {
+        name: TrainedSystem(np.full(row_count, np.nan)) for name in settings.get_balancings(system)
+    }
     for audio_type, rows in dataset.iter_audio_types(train_mask):
         dataset.check_classes(rows)
+        if system in settings.audio_systems:
+            for name, scorer, balanced, scores in fit_audio_estimators(rows, system, settings):
+                result = trained[name]
+                result.audio_scorers[audio_type] = scorer
+                result.balanced_rows[audio_type] = balanced
+                result.training_scores[rows.index] = scores
+            continue
         with limits.reserve_memory(limits.estimate_fit_megabytes(len(rows))):
             if isinstance(definition, SystemDefinition):
                 x, balance = (
@@ -145,6 +157,11 @@ def score_cases(
     """
     scores = {name: np.full(len(dataset.rows), np.nan) for name in trained}
     for audio_type, rows in dataset.iter_audio_types(test_mask):
+        if audio_scorer := next(iter(trained.values())).audio_scorers.get(audio_type):
+            signals = audio_scorer.load_signals(rows)
+            for name, result in trained.items():
+                scores[name][rows.index] = result.audio_scorers[audio_type](signals)
+            continue
         scorers = {name: result.scorers[audio_type] for name, result in trained.items()}
         z = next(iter(scorers.values())).scaler(dataset.get_feature_matrix(audio_type, rows))
         for name, scorer in scorers.items():
@@ -158,7 +175,7 @@ def score_fold(
     """Train `system` on the rows under `train_mask`, and score those under `test_mask`.
 
     Returns:
-        Shape (len(settings.balancing), len(dataset.cases)); NaN outside `test_mask`.
+        Shape (balancings, len(dataset.cases)); NaN outside `test_mask`.
     """
     trained = train_system(dataset, train_mask, system, settings)
     return np.array(list(score_cases(dataset, test_mask, trained).values()))

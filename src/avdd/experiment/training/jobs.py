@@ -1,5 +1,6 @@
 """The workflow's training jobs: each loads a dataset, fits or scores it, and writes its outputs."""
 
+import sys
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
@@ -18,7 +19,8 @@ from avdd.experiment.training.designs import fit_fixed_split
 from avdd.experiment.training.detectors import train_final_models
 from avdd.experiment.training.regressors import build_severity_model, run_regression
 from avdd.models.model import Model
-from avdd.models.serialization import load_model, save_model
+from avdd.models.serialization import load_model, save_model, save_placeholder
+from avdd.models.user_estimator import UnstorableEstimatorError
 
 
 def write_fold(
@@ -35,7 +37,13 @@ def write_fold(
     """Train `split`; write to the paths `models` (by balancing), `predictions` and `metrics`."""
     dataset = loader.load_training_dataset(key, system, settings)
     result = train_split(dataset, system, split, settings)
-    _save_models(result.models.values(), models)
+    if reason := _save_models(result.models.values(), models):
+        notes = result.metrics.note.map(lambda note: "; ".join(filter(None, [note, "no model"])))
+        result.metrics["note"] = notes
+        if split == Split(1):
+            print(
+                f"{system} has scores but no model for {' '.join(key)}: {reason}", file=sys.stderr
+            )
     write_parquet(result.predictions, predictions)
     write_csv(result.metrics, metrics)
 
@@ -102,6 +110,13 @@ def write_severity_model(model_paths: Sequence[str], output_path: str) -> None:
     save_model(build_severity_model([load_model(path) for path in model_paths]), output_path)
 
 
-def _save_models(models: Iterable[Model], paths: Sequence[str]) -> None:
+def _save_models(models: Iterable[Model], paths: Sequence[str]) -> str:
+    """Write `models`. Return why one cannot be stored, if so; its path then gets a placeholder."""
+    reason = ""
     for model, path in zip(models, paths, strict=True):
-        save_model(model, path)
+        try:
+            save_model(model, path)
+        except UnstorableEstimatorError as error:
+            save_placeholder(path)
+            reason = str(error)
+    return reason

@@ -43,7 +43,7 @@ def create_estimator(definition: SystemDefinition, candidate: Parameters, seed: 
     A name with `__` goes to `set_params`, any other to the class or function itself. Each
     `random_state` that is left unset becomes `seed`.
     """
-    name = str(definition.estimator)
+    name = str(definition.estimator_name)
     factory = import_callable(name)
     parameters = copy.deepcopy({**definition.parameters, **candidate})
     nested = {key: parameters.pop(key) for key in list(parameters) if "__" in key}
@@ -66,7 +66,7 @@ def check_definition(definition: SystemDefinition, settings: TrainingSettings) -
         estimator = create_estimator(definition, candidate, settings.seed)
     for balancing in settings.balancing:
         if balancing != "none" and not BALANCING_METHODS[balancing].resamples:
-            _get_weight_argument(estimator, str(definition.estimator))
+            _get_weight_argument(estimator, str(definition.estimator_name))
 
 
 def fit_estimators(
@@ -94,7 +94,12 @@ def fit_estimators(
     z = scaler(x)
     for balancing, balanced in balancings.items():
         candidate = best_candidates.get(balancing) or _get_candidates(definition)[0]
-        estimator = _fit_estimator(create_estimator(definition, candidate, seed), name, z, balanced)
+        estimator = fit_estimator(
+            create_estimator(definition, candidate, seed),
+            name,
+            balanced.mixing_matrix @ z,
+            balanced,
+        )
         if candidate:
             values = ", ".join(f"{key}={value}" for key, value in candidate.items())
             notes = filter(None, [balanced.note, f"search chose {values}"])
@@ -145,7 +150,7 @@ def _search_parameters(
             counts = correct_counts.setdefault(balancing, np.zeros((len(candidates), 2)))
             for index, candidate in enumerate(candidates):
                 estimator = create_estimator(definition, candidate, seed)
-                _fit_estimator(estimator, name, train_z, balanced)
+                fit_estimator(estimator, name, balanced.mixing_matrix @ train_z, balanced)
                 is_correct = (compute_scores(estimator, test_z, name) > 0) == y
                 counts[index] += np.bincount(y, is_correct, minlength=2)
     return {
@@ -154,12 +159,13 @@ def _search_parameters(
     }
 
 
-def _fit_estimator(estimator: Any, name: str, z: np.ndarray, balanced: BalancedRows) -> Any:
+def fit_estimator(estimator: Any, name: str, inputs: object, balanced: BalancedRows) -> Any:
+    """Fit the estimator called `name` to `inputs`, one per row of `balanced`, and return it."""
     weights = {}
     if balanced.weights is not None:
         weights[_get_weight_argument(estimator, name)] = balanced.weights.copy()
     with report_estimator_errors(name, "fit"):
-        estimator.fit(balanced.mixing_matrix @ z, balanced.y.copy(), **weights)
+        estimator.fit(inputs, balanced.y.copy(), **weights)
     return estimator
 
 
@@ -170,6 +176,6 @@ def _get_weight_argument(estimator: Any, name: str) -> str:
     if not has_fit_parameter(estimator, "sample_weight"):
         raise AvddError(
             f"the estimator {name} takes no sample_weight, which class_weight and age_weight "
-            "need. Use smote in `balancing` instead."
+            "need. Add that argument to its `fit`, or take them out of `balancing`."
         )
     return "sample_weight"

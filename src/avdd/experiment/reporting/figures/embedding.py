@@ -36,7 +36,7 @@ def plot_tsne(
 ) -> Figure:
     """Return the first fold's training rows of each experiment, before and after balancing."""
     if not settings.systems:
-        return style.create_placeholder(["t-SNE is skipped: outside predictions have no features"])
+        return style.create_placeholder(["t-SNE is skipped: no system has features"])
     system = settings.systems[0]
     balancing = next((name for name in settings.balancing if name not in WEIGHTS_ONLY), "smote")
     feature_sets = settings.get_system(system).feature_sets

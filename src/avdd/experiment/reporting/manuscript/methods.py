@@ -137,6 +137,15 @@ def _describe_systems(config: Config) -> Iterator[str]:
                 f"of {system.threshold:g}."
             )
             continue
+        if name in config.audio_systems:
+            balancings = format_list(map(get_display_name, config.get_balancings(name)))
+            preprocessing = config.system_definitions[name].preprocessing
+            yield (
+                f"{subject} trained {_describe_classifier(system)} on the signals of each training "
+                f"fold (preprocessing: {preprocessing}), with {balancings}."
+            )
+            yield from _describe_augmentation(config, [name])
+            continue
         features = _list_features(name, config)
         yield f"{subject} applied {_describe_classifier(system)} to these features: {features}."
         if (preprocessing := config.get_extraction(name).preprocessing) != config.preprocessing:
@@ -188,7 +197,7 @@ def _describe_classifier(system: System | SystemDefinition) -> str:
             "each training fold"
             for key, candidates in system.search.items()
         ]
-        return f"{system.estimator} ({'; '.join(values) or 'default parameters'})"
+        return f"{system.estimator_name} ({'; '.join(values) or 'default parameters'})"
     if system.learner == "svm":
         return (
             f"a linear support vector machine (C = {system.strength:g}, with the kernel divided by "
@@ -299,7 +308,7 @@ def _describe_studies(config: Config) -> Iterator[str]:
             yield (
                 "For external validation, each system was fitted on all of each training corpus, "
                 f"and scored every recording of {names} "
-                "once, at the narrower bandwidth of the two and at a threshold chosen in training. "
+                "once, at the corpora's shared bandwidth and at a threshold chosen in training. "
                 "No speaker or recording was known to be in both. Recordings that input validation "
                 "would decline were scored too, and their rate is reported. These confidence "
                 f"intervals came from {config.bootstrap:,} resamples of the test speakers alone."

@@ -83,15 +83,15 @@ def _describe_rivals(confounds: pd.DataFrame) -> Iterator[str]:
         return
     rivals = select_rivals(rows)
     for relation, selected in (
-        ("significantly worse than", rivals[rivals.lead_over_model_low > 0]),
+        ("is significantly worse than", rivals[rivals.lead_over_model_low > 0]),
         (
-            "no better than",
+            "scores no higher than",
             rivals[(rivals.lead_over_model >= 0) & (rivals.lead_over_model_low <= 0)],
         ),
-        ("not clearly better than", rivals[rivals.lead_over_model < 0]),
+        ("is not clearly better than", rivals[rivals.lead_over_model < 0]),
     ):
         if len(selected):
-            yield f"The model is {relation} {_format_predictors(selected)}."
+            yield f"The model {relation} {_format_predictors(selected)}."
     if rivals.empty:
         strongest = _format_predictors(rows.nlargest(1, "uar"))
         yield f"No confound rivals the model; the strongest is {strongest}."
