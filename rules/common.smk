@@ -17,10 +17,9 @@ from avdd.experiment.planning import snakemake_tuning
 snakemake_tuning.tune_process()
 
 from avdd.core.concurrency import get_core_count
-from avdd.core.constants import GENDERS
 from avdd.core.fingerprint import hash_package_file
 from avdd.experiment.config import settings as stage_settings
-from avdd.experiment.config.keys import ExperimentKey, Shard, get_base_name
+from avdd.experiment.config.keys import GENDERS, ExperimentKey, Shard, get_base_name
 from avdd.experiment.config.redaction import format_redacted_config
 from avdd.experiment.config.registry import STUDIES, SYSTEMS
 from avdd.experiment.datasets.published import PUBLISHED_LISTS_URL

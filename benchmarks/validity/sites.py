@@ -13,8 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import avdd
 from avdd.audio.recording import load_recording
-from avdd.core.constants import COMBINED_WEIGHTS
-from avdd.experiment.config.keys import ExperimentKey
+from avdd.experiment.config.keys import COMBINED_WEIGHTS, ExperimentKey
 from avdd.experiment.config.loading import get_workflow_root, resolve_config
 from avdd.experiment.datasets.feature_store import read_features
 from avdd.experiment.evaluation.metrics import compute_metrics

@@ -25,9 +25,9 @@ from support import (
 import avdd
 from avdd.audio.decode import load_audio
 from avdd.audio.duplicates import compute_spectral_hash, group_duplicates
-from avdd.core.constants import GENDERS, KEY_COLUMNS, SHARED_SPEAKERS_CAVEAT
+from avdd.core.constants import KEY_COLUMNS
 from avdd.core.sources import FileSource
-from avdd.experiment.config.keys import ExperimentKey, TaskKey
+from avdd.experiment.config.keys import GENDERS, SHARED_SPEAKERS_CAVEAT, ExperimentKey, TaskKey
 from avdd.experiment.config.registry import BALANCING_METHODS
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus

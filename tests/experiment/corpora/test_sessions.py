@@ -3,7 +3,7 @@ from clinical_support import synthesize_session
 from support import build_plan, write_audio
 
 from avdd.experiment.config.keys import TaskKey
-from avdd.experiment.datasets.inspection import load_row_recording
+from avdd.experiment.datasets.inspection import inspect_dataset, load_row_recording
 
 
 def test_sessions_yield_their_tasks_and_given_times_take_precedence(working_directory):
@@ -25,3 +25,9 @@ def test_sessions_yield_their_tasks_and_given_times_take_precedence(working_dire
     assert get_durations("vowel_a") == pytest.approx([0.5, 2, 2, 2], abs=0.1)
     start, end = intervals["phrase"]
     assert get_durations("phrase") == pytest.approx([end - start] * 4, abs=0.3)
+
+    task = TaskKey("own", "phrase")
+    listing = plan.get_listing(task)[:1]
+    inspected = inspect_dataset(listing, task, working_directory, 1)
+    located, stored = (load_row_recording(next(t.itertuples())) for t in (listing, inspected))
+    assert located.speech.samples.tolist() == stored.speech.samples.tolist()

@@ -4,9 +4,15 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from avdd.core.constants import get_audio_type_weights
 from avdd.features.registry import VALIDATION_FEATURE_SET
 
+GENDERS = ("male", "female", "both")
+# The `kind` of a corpus that joins other corpora.
+POOL_KIND = "pool"
+SYNTHETIC_CAVEAT = "synthetic voices"
+SHARED_SPEAKERS_CAVEAT = "speakers shared between training and test"
+# The weight of each audio type in a visit's score. Fixed in advance, never tuned.
+COMBINED_WEIGHTS = {"vowel_a": 0.3, "phrase": 0.7}
 _COPIES_QUALIFIER = "copies-"
 
 
@@ -57,6 +63,11 @@ class Split(NamedTuple):
     def wildcard(self) -> str:
         """What follows `fold` in the split's file names: `3`, or `3_repeat2`."""
         return f"{self.fold}_repeat{self.repeat}" if self.repeat > 1 else str(self.fold)
+
+
+def get_audio_type_weights(audio_type: str) -> dict[str, float]:
+    """Return the audio types that make up `audio_type`, with their weights in its score."""
+    return COMBINED_WEIGHTS if audio_type == "combined" else {audio_type: 1.0}
 
 
 def get_tasks(keys: Iterable[ExperimentKey]) -> list[TaskKey]:

@@ -10,10 +10,15 @@ from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, WrapVa
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from avdd.core.constants import GENDERS, POOL_KIND
 from avdd.core.errors import AvddError, format_suggestion, raise_if_any
 from avdd.experiment.config.definitions import find_definition_problems, resolve_definitions
-from avdd.experiment.config.keys import Design, get_base_name, get_validation_feature_set
+from avdd.experiment.config.keys import (
+    GENDERS,
+    POOL_KIND,
+    Design,
+    get_base_name,
+    get_validation_feature_set,
+)
 from avdd.experiment.config.registry import (
     BALANCING_METHODS,
     CORPUS_READERS,

@@ -76,7 +76,7 @@ def download_corpus(name: str, settings: CorpusSettings) -> None:
         f"{len(missing)} of {len(archives)} archives to fetch, {amount}: {directory}",
         file=sys.stderr,
     )
-    _check_existing_archives([each for each in archives if each not in missing], directory)
+    _check_existing_archives([archive for archive in archives if archive not in missing], directory)
     directory.mkdir(parents=True, exist_ok=True)
     partial_size = sum(path.stat().st_size for path in directory.glob("*.part"))
     if size - partial_size > shutil.disk_usage(directory).free:

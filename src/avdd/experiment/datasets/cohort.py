@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from avdd.audio.duplicates import group_duplicates
-from avdd.core.constants import GENDERS, LABELS
+from avdd.core.constants import LABELS
 from avdd.core.errors import AvddError
+from avdd.experiment.config.keys import GENDERS
 from avdd.experiment.datasets.inspection import UNSELECTED_REASON
 from avdd.experiment.datasets.partitions import get_speaker_folds
 from avdd.experiment.datasets.published import read_published_lists
@@ -48,7 +49,7 @@ def build_cohort(
     is_selected = rows.reason != UNSELECTED_REASON
     _exclude_duplicates(rows)
     rows = rows[is_selected].reset_index(drop=True)
-    return rows.drop(columns="signature", errors="ignore")
+    return rows.drop(columns=["signature", "boundaries"], errors="ignore")
 
 
 def add_repeat_folds(cohort: pd.DataFrame, partitions: Sequence[Mapping[str, int]]) -> pd.DataFrame:

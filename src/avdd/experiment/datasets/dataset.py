@@ -7,16 +7,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from avdd.core.constants import (
+from avdd.core.constants import LABELS, PATHOLOGICAL
+from avdd.core.errors import InsufficientDataError
+from avdd.experiment.config.keys import (
     COMBINED_WEIGHTS,
-    LABELS,
-    PATHOLOGICAL,
     SHARED_SPEAKERS_CAVEAT,
     SYNTHETIC_CAVEAT,
+    Design,
     get_audio_type_weights,
 )
-from avdd.core.errors import InsufficientDataError
-from avdd.experiment.config.keys import Design
 from avdd.experiment.datasets.feature_store import FeatureTable
 
 type Mask = pd.Series | np.ndarray

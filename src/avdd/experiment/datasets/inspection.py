@@ -15,6 +15,7 @@ from avdd.audio.base import DeclineReason, TimeRange, UnusableAudioError
 from avdd.audio.duplicates import compute_spectral_hash
 from avdd.audio.quality import compute_loudness
 from avdd.audio.recording import Recording, load_recording
+from avdd.audio.segmentation import Segment
 from avdd.core.concurrency import map_in_processes, map_in_threads
 from avdd.core.errors import AvddError
 from avdd.core.fingerprint import hash_implementation, hash_values
@@ -30,7 +31,7 @@ from avdd.experiment.datasets.feature_cache import (
 
 MEMBERSHIP_COLUMNS = ["pool_member", "is_selected"]
 UNSELECTED_REASON = "not selected"
-_MIN_PROCESS_POOL_ROWS = 1500  # the checks hold the GIL, but take only 2 ms per recording
+_MIN_PROCESS_POOL_ROWS = 1500  # the checks hold the GIL, but take only a few ms per recording
 # `digest` hashes the decoded samples, so it is the same for a WAV and a FLAC of one recording.
 _EMPTY_MEASURES = {
     "digest": "",
@@ -41,6 +42,7 @@ _EMPTY_MEASURES = {
     "duration": 0.0,
     "loudness": 0.0,
     **dict.fromkeys(ARTIFACT_COLUMNS, np.nan),
+    "boundaries": "",
 }
 
 
@@ -127,22 +129,34 @@ def check_channel_setting(inspected: pd.DataFrame, dataset: str) -> None:
 
 
 def load_row_recording(row: Any) -> Recording:
-    """Decode the recording that `row` of a listing or cohort describes."""
+    """Decode the recording that `row` of a listing, a cohort or an inspected table describes.
+
+    An inspected row has the `boundaries` of its task and its speech, so neither is located again.
+    """
+    recording = _load_file(row)
+    if not (boundaries := getattr(row, "boundaries", "")):
+        return recording.get_task(row.segment) if row.segment else recording
+    segment, speech_intervals = json.loads(boundaries)
+    recording = recording.cut(Segment(*segment)) if segment else recording
+    recording.speech_intervals = [(start, stop) for start, stop in speech_intervals]
+    return recording
+
+
+def _load_file(row: Any) -> Recording:
     channel = None if row.channel < 0 else int(row.channel)
-    source, time_range = FileSource(row.path, row.member), TimeRange(row.start, row.end)
-    recording = load_recording(source, channel, time_range)
-    return recording.get_task(row.segment) if row.segment else recording
+    return load_recording(FileSource(row.path, row.member), channel, TimeRange(row.start, row.end))
 
 
 def _measure_recording(row: Any) -> dict[str, Any]:
     try:
         if row.defect:
             raise UnusableAudioError(DeclineReason.KNOWN_DEFECT, row.defect)
-        recording = load_row_recording(row)
+        file = _load_file(row)
+        recording = file.get_task(row.segment) if row.segment else file
         recording.check_quality()
     except UnusableAudioError as error:
         return {**_EMPTY_MEASURES, "reason": error.reason, "detail": error.detail}
-    signal = recording.signal
+    signal, segment = recording.signal, file.segments[row.segment] if row.segment else None
     return {
         "digest": f"{hashlib.sha256(signal.samples.data).hexdigest()[:32]}-{signal.sample_rate}",
         "spectral_hash": compute_spectral_hash(signal),
@@ -152,6 +166,7 @@ def _measure_recording(row: Any) -> dict[str, Any]:
         "duration": recording.duration,
         "loudness": compute_loudness(signal),
         **measure_artifacts(recording),
+        "boundaries": json.dumps([segment, recording.speech_intervals], default=int),
         "reason": "",
         "detail": "",
     }

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from avdd.core.constants import GENDERS, HEALTHY, PATHOLOGICAL
+from avdd.core.constants import HEALTHY, PATHOLOGICAL
 from avdd.core.errors import AvddError
+from avdd.experiment.config.keys import GENDERS
 
 # The authors state no licence, so the lists are downloaded and never shipped.
 PUBLISHED_LISTS_URL = (

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from avdd.core.constants import EXPERIMENT_COLUMNS, KEY_COLUMNS, SYNTHETIC_CAVEAT
+from avdd.core.constants import EXPERIMENT_COLUMNS, KEY_COLUMNS
 from avdd.core.errors import AvddError
 from avdd.core.io import read_csv, write_csv, write_parquet, write_text
+from avdd.experiment.config.keys import SYNTHETIC_CAVEAT
 from avdd.experiment.datasets.cohort import UNLISTED_REASON
 from avdd.experiment.evaluation.metrics import average_over_folds
 

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from avdd.core.constants import POOL_KIND
 from avdd.core.errors import AvddError, raise_if_any
 from avdd.core.formatting import format_count, format_list
-from avdd.experiment.config.keys import Design
+from avdd.experiment.config.keys import POOL_KIND, Design
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
 from avdd.experiment.config.settings import CorpusSettings

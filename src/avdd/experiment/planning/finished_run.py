@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from avdd.core.constants import GENDERS
 from avdd.core.errors import AvddError, format_suggestion
 from avdd.core.io import PathLike
-from avdd.experiment.config.keys import Design, ExperimentKey
+from avdd.experiment.config.keys import GENDERS, Design, ExperimentKey
 from avdd.experiment.corpora.manifest import METADATA_COLUMNS
 from avdd.experiment.datasets.dataset import SPLIT_FOLDS, Dataset, select_rows
 from avdd.experiment.datasets.feature_store import read_features

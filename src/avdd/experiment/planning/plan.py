@@ -12,11 +12,18 @@ from typing import NamedTuple
 import pandas as pd
 
 from avdd.audio.artifacts import ARTIFACT_COLUMNS
-from avdd.core.constants import LABELS, SESSION, get_audio_type_weights
+from avdd.core.constants import LABELS, SESSION
 from avdd.core.errors import AvddError, MissingCorpusError, format_suggestion
 from avdd.core.formatting import format_count
 from avdd.experiment.config import limits
-from avdd.experiment.config.keys import Coverage, Design, ExperimentKey, TaskKey, get_tasks
+from avdd.experiment.config.keys import (
+    Coverage,
+    Design,
+    ExperimentKey,
+    TaskKey,
+    get_audio_type_weights,
+    get_tasks,
+)
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
 from avdd.experiment.corpora.manifest import NUMERIC_COLUMNS

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from avdd.audio.artifacts import ARTIFACT_COLUMNS
-from avdd.core.constants import get_audio_type_weights
 from avdd.core.errors import AvddError, format_suggestion
 from avdd.core.formatting import format_count, format_list
 from avdd.experiment.config import limits
-from avdd.experiment.config.keys import ExperimentKey
+from avdd.experiment.config.keys import ExperimentKey, get_audio_type_weights
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import BALANCING_METHODS, System
 from avdd.experiment.corpora.manifest import COLUMNS

@@ -8,10 +8,9 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
-from avdd.core.constants import SHARED_SPEAKERS_CAVEAT
 from avdd.core.formatting import format_title
 from avdd.core.io import read_csv, write_text
-from avdd.experiment.config.keys import Coverage, TaskKey
+from avdd.experiment.config.keys import SHARED_SPEAKERS_CAVEAT, Coverage, TaskKey
 from avdd.experiment.reporting.display import Table, format_html, tabulate_frame
 from avdd.experiment.reporting.paper_tables import build_paper_tables
 from avdd.experiment.reporting.summaries import (

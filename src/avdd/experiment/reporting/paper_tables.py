@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from avdd.core.constants import EXPERIMENT_COLUMNS, SHARED_SPEAKERS_CAVEAT, SYNTHETIC_CAVEAT
+from avdd.core.constants import EXPERIMENT_COLUMNS
 from avdd.core.formatting import format_percent, get_display_name
 from avdd.core.io import read_csv, write_csv, write_text
+from avdd.experiment.config.keys import SHARED_SPEAKERS_CAVEAT, SYNTHETIC_CAVEAT
 from avdd.experiment.config.registry import WEIGHTS_ONLY
 from avdd.experiment.evaluation.metrics import PAPER_METRICS
 from avdd.experiment.evaluation.published_results import (

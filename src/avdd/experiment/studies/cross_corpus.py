@@ -11,9 +11,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from avdd.core.constants import SYNTHETIC_CAVEAT
 from avdd.core.formatting import format_list, format_percent, get_display_name
-from avdd.experiment.config.keys import ExperimentKey
+from avdd.experiment.config.keys import SYNTHETIC_CAVEAT, ExperimentKey
 from avdd.experiment.config.settings import TransferSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.datasets.feature_store import FeatureTable, concatenate_tables

@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from avdd.core.constants import HEALTHY, KEY_COLUMNS, LABELS, PATHOLOGICAL, SYNTHETIC_CAVEAT
+from avdd.core.constants import HEALTHY, KEY_COLUMNS, LABELS, PATHOLOGICAL
 from avdd.core.errors import AvddError
 from avdd.core.formatting import format_count, format_percent, get_display_name
-from avdd.experiment.config.keys import ExperimentKey
+from avdd.experiment.config.keys import SYNTHETIC_CAVEAT, ExperimentKey
 from avdd.experiment.config.settings import ExternalSettings
 from avdd.experiment.datasets.dataset import Dataset
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap

@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from avdd.core.constants import SHARED_SPEAKERS_CAVEAT
 from avdd.core.formatting import format_percent, format_title, get_display_name
+from avdd.experiment.config.keys import SHARED_SPEAKERS_CAVEAT
 from avdd.experiment.config.settings import ReproductionSettings
 from avdd.experiment.evaluation.bootstrap import SpeakerBootstrap
 from avdd.experiment.evaluation.comparisons import CaseEvaluator, summarize_metrics

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from avdd.core.constants import LABELS, get_audio_type_weights
+from avdd.core.constants import LABELS
 from avdd.core.fingerprint import hash_values
-from avdd.experiment.config.keys import Design
+from avdd.experiment.config.keys import Design, get_audio_type_weights
 from avdd.experiment.config.redaction import get_versions
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
 from avdd.experiment.config.settings import FinalModelSettings

@@ -6,8 +6,7 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from avdd.core.constants import SYNTHETIC_CAVEAT
-from avdd.experiment.config.keys import Coverage, TaskKey
+from avdd.experiment.config.keys import SYNTHETIC_CAVEAT, Coverage, TaskKey
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.reporting.figures.panels import Panel
 from avdd.experiment.reporting.summaries import FlowStep, iter_flows

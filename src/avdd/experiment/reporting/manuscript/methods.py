@@ -5,10 +5,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from avdd.core.constants import COMBINED_WEIGHTS, SHARED_SPEAKERS_CAVEAT
 from avdd.core.formatting import format_count, format_list, format_title, get_display_name
 from avdd.core.io import read_csv, write_text
-from avdd.experiment.config.keys import Coverage, Design, TaskKey, get_base_name
+from avdd.experiment.config.keys import (
+    COMBINED_WEIGHTS,
+    SHARED_SPEAKERS_CAVEAT,
+    Coverage,
+    Design,
+    TaskKey,
+    get_base_name,
+)
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.redaction import get_versions
 from avdd.experiment.config.registry import SYSTEMS, WEIGHTS_ONLY, System

@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from avdd.core.constants import EXPERIMENT_COLUMNS, LABELS, PATHOLOGICAL, SYNTHETIC_CAVEAT
+from avdd.core.constants import EXPERIMENT_COLUMNS, LABELS, PATHOLOGICAL
 from avdd.core.formatting import format_percent, format_title, get_display_name
 from avdd.core.io import read_csv, unescape_formula, write_text
+from avdd.experiment.config.keys import SYNTHETIC_CAVEAT
 from avdd.experiment.evaluation.confounds import DEMOGRAPHICS, select_rivals
 from avdd.experiment.reporting.display import (
     METRIC_NAMES,
