@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from study_support import compute_tables, create_inputs, simulate_corpus
-from support import build_plan, create_spectral_hashes
+from support import build_plan, create_spectral_hashes, write_user_module
 
 import avdd
 from avdd.core.errors import AvddError
@@ -235,3 +235,28 @@ def test_cross_corpus_does_not_train_on_the_tested_speakers():
         False,
         True,
     ]
+
+
+def test_an_estimators_own_threshold_decides_in_every_table(working_directory, rng):
+    source = """
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.model_selection import FixedThresholdClassifier
+
+        def create():
+            return FixedThresholdClassifier(LogisticRegression(C=0.01), threshold=0.999)
+    """
+    estimator = f"{write_user_module(working_directory, source)}:create"
+    definitions = {"strict": SystemDefinition(feature_sets=["compare"], estimator=estimator)}
+    corpora = simulate_corpus(rng, 45, 0.5), simulate_corpus(rng, 15, 0.5)
+    inputs = create_external_inputs(
+        working_directory, *corpora, systems=("strict",), system_definitions=definitions
+    )
+    row = compute_tables("external", inputs)["external"].iloc[0]
+    fold_predictions = pd.read_parquet(inputs.predictions_path)
+    dataset = inputs.loader.load_dataset(inputs.experiments[0], ["compare"])
+    card = detectors.train_final_models(dataset, "strict", fold_predictions, inputs.settings)[
+        "none"
+    ].card
+    assert row.auc > 0.9
+    assert set(fold_predictions.predicted) == {"healthy"}
+    assert row.sensitivity == card["calibrated"]["recall_pathological"] == 0

@@ -1,5 +1,7 @@
 """Classifiers of signals, and estimators that cannot be stored."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from support import (
     ROOT,
     build_plan,
     create_demographics,
+    synthesize_voice,
     write_audio,
     write_user_module,
 )
@@ -153,3 +156,16 @@ def test_an_unstorable_estimator_gets_scores_and_no_model(tmp_path, module, rng,
     assert "own has scores but no model" in capsys.readouterr().err
     with pytest.raises(avdd.AvddError, match="holds no model"):
         avdd.load_model("fold1.model")
+
+
+def test_the_documented_network_fine_tunes_whisper(working_directory):
+    pytest.importorskip("transformers", reason="the encoder extra is not installed")
+    blocks = re.findall(
+        "```python\n(.*?)```", (ROOT / "docs/own-methods.md").read_text(), re.DOTALL
+    )
+    module = write_user_module(working_directory, next(b for b in blocks if "FineTuned" in b))
+    labels = np.arange(24) // 2 % 2
+    signals = [synthesize_voice(n, 4.0 * label).astype("f") for n, label in enumerate(labels)]
+    network = import_callable(f"{module}:FineTunedClassifier")(epochs=4, seconds=1, random_state=0)
+    scores = np.array(network.fit(signals[:16], labels[:16]).decision_function(signals[16:]))
+    assert scores[labels[16:] == 1].min() > scores[labels[16:] == 0].max()

@@ -103,7 +103,10 @@ class SpeakerBootstrap:
         self, is_correct: np.ndarray, weights: np.ndarray | None = None
     ) -> list[np.ndarray]:
         """Return specificity, then sensitivity; without `weights`, as the mean over folds."""
-        return [self.compute_recall(is_correct, each) for each in self._split_by_class(weights)]
+        return [
+            self.compute_recall(is_correct, class_weights)
+            for class_weights in self._split_by_class(weights)
+        ]
 
     def compute_uar(self, is_correct: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Return the mean of specificity and sensitivity; without `weights`, over folds too."""
@@ -117,7 +120,8 @@ class SpeakerBootstrap:
         """
         scores = np.atleast_2d(scores)
         placements = np.zeros(scores.shape)
-        for values, repeat_scores, folds in zip(placements, scores, self._folds, strict=False):
+        for repeat, repeat_scores in enumerate(scores):
+            values, folds = placements[repeat], self._folds[repeat]
             if weights is not None:
                 values[:] = compute_placements(self._is_pathological, repeat_scores, weights)
                 continue
@@ -129,18 +133,18 @@ class SpeakerBootstrap:
 
     def compute_p_value(self, difference: np.ndarray) -> float:
         """Return the two-sided p-value of the replicates `difference` against 0, by a t-test."""
-        t_statistic = abs(difference[0]) / self._get_standard_error(difference)
-        return float(2 * special.stdtr(self._degrees_of_freedom, -t_statistic))
+        t_statistic = abs(float(difference[0])) / self._get_standard_error(difference)
+        return 2 * special.stdtr(self._degrees_of_freedom, np.array([-t_statistic])).item()
 
     def summarize_difference(self, name: str, difference: np.ndarray) -> dict[str, float]:
         """Like `summarize_replicates`, with the interval that agrees with `compute_p_value`."""
-        quantile = special.stdtrit(self._degrees_of_freedom, _UPPER_QUANTILE)
+        quantile = _get_t_quantile(self._degrees_of_freedom)
         margin = quantile * self._get_standard_error(difference)
         return _name_bounds(name, np.clip(difference[0] + margin * np.array([0, -1, 1]), -1, 1))
 
     @property
-    def _degrees_of_freedom(self) -> int:
-        return max(self._class_sizes.min() - 1, 1)
+    def _degrees_of_freedom(self) -> float:
+        return max(float(self._class_sizes.min()) - 1, 1.0)
 
     def _get_standard_error(self, difference: np.ndarray) -> float:
         # The prior cancels in a difference, so half a discordant speaker each way is added to each
@@ -182,7 +186,7 @@ class SpeakerBootstrap:
         repeat_indices, case_indices = indices = np.nonzero(weights)
         values, weights = values[indices], weights[indices] / weights.sum()
         clusters = self._clusters[case_indices]
-        totals = np.array([np.bincount(clusters, weights * each) for each in (values, 1)])
+        totals = np.array([np.bincount(clusters, weights * factor) for factor in (values, 1)])
         present = np.flatnonzero(totals[1])
         # Scaled so that the weights sum to Kish's effective number of speakers.
         totals = totals[:, present] / (totals[1] ** 2).sum()
@@ -212,8 +216,8 @@ class SpeakerBootstrap:
         if observed <= expected:
             return 0.0
         # Few folds estimate this variance, so it is widened as Student's interval would be.
-        widening = special.stdtrit(repeat_count * (fold_count - 1), _UPPER_QUANTILE)
-        scale = math.sqrt(1 - expected / observed) * widening / special.ndtri(_UPPER_QUANTILE)
+        widening = _get_t_quantile(repeat_count * (fold_count - 1))
+        scale = math.sqrt(1 - expected / observed) * widening / _get_t_quantile(math.inf)
         return scale * split_totals @ self._split_draws[: len(split_totals)]
 
 
@@ -227,6 +231,10 @@ def summarize_replicates(name: str, replicates: np.ndarray | None) -> dict[str, 
     estimate = replicates[0]
     low, high = np.nanquantile(replicates[1:], [1 - _UPPER_QUANTILE, _UPPER_QUANTILE])
     return _name_bounds(name, np.array([estimate, min(low, estimate), max(high, estimate)]))
+
+
+def _get_t_quantile(degrees_of_freedom: float) -> float:
+    return special.stdtrit(degrees_of_freedom, np.array([_UPPER_QUANTILE])).item()
 
 
 def _name_bounds(name: str, values: np.ndarray) -> dict[str, float]:

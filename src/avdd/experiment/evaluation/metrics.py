@@ -101,7 +101,7 @@ def compute_fold_weights(classes: np.ndarray, folds: np.ndarray) -> np.ndarray:
         The shape of `folds`.
     """
     if folds.ndim > 1:
-        return np.array([compute_fold_weights(classes, each) for each in folds])
+        return np.array([compute_fold_weights(classes, repeat) for repeat in folds])
     class_indices, fold_indices = pd.factorize(classes)[0], pd.factorize(folds)[0]
     counts = np.zeros((fold_indices.max() + 1, max(class_indices.max() + 1, 2)))
     np.add.at(counts, (fold_indices, class_indices), 1)

@@ -120,7 +120,7 @@ def read_method_scores(
         columns=["system", "balancing", "repeat", "recording", column],
         filters=[(name, "=", value) for name, value in dataset.key_columns.items()],
     )
-    case_indices = pd.Index(dataset.cases.recording).get_indexer(predictions.recording)
+    case_indices = pd.Index(dataset.cases.recording).get_indexer(pd.Index(predictions.recording))
     shape = (predictions["repeat"].max(), len(dataset.cases))
     by_method = predictions.assign(case=case_indices).groupby(["system", "balancing"], sort=False)
     scores = {}

@@ -91,10 +91,16 @@ def pair_ratings(speakers: pd.Series, ratings: np.ndarray) -> pd.DataFrame:
     is_rated = ~np.isnan(ratings)
     other_counts = is_rated.sum(axis=1) - 1
     row_indices, rater_indices = np.nonzero(is_rated & (other_counts > 0)[:, None])
-    own = ratings[row_indices, rater_indices]
-    others = (np.nansum(ratings, axis=1)[row_indices] - own) / other_counts[row_indices]
+    rater_scores = ratings[row_indices, rater_indices]
+    other_means = (np.nansum(ratings, axis=1)[row_indices] - rater_scores) / other_counts[
+        row_indices
+    ]
     return pd.DataFrame(
-        {"speaker": speakers.to_numpy()[row_indices], "observed": others, "prediction": own}
+        {
+            "speaker": speakers.to_numpy()[row_indices],
+            "observed": other_means,
+            "prediction": rater_scores,
+        }
     )
 
 

@@ -5,7 +5,7 @@ The module `latex` has the third renderer.
 
 import html
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -52,6 +52,11 @@ class Table:
         """Return the cells, with one level of column names."""
         headings = [f"{group}: {name}" if group else name for group, name in self.columns]
         return pd.DataFrame(self.rows, columns=headings)
+
+
+def iter_rows(table: pd.DataFrame) -> Iterator[Any]:
+    """Yield the rows of `table` as named tuples, whose fields' types depend on its columns."""
+    return iter(table.itertuples())
 
 
 def tabulate_frame(caption: str, frame: pd.DataFrame) -> Table:

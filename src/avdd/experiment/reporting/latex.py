@@ -5,6 +5,7 @@ import string
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 import pandas as pd
 
@@ -182,7 +183,7 @@ def _measure_columns(values: pd.DataFrame) -> float:
 
 
 def _iter_column_chunks(values: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    columns: list[tuple[str, str]] = []
+    columns: list[Any] = []
     for _, group in _iter_column_groups(values):
         width = _measure_columns(values[[*columns, *group.columns]])
         if columns and width > _PAGE_WIDTH - _MIN_LABEL_WIDTH:
@@ -225,7 +226,9 @@ def _format_float(stubs: pd.DataFrame, values: pd.DataFrame, caption: str, label
     caveats = list(dict.fromkeys(caveat for listed in row_caveats for caveat in listed))
     common = [caveat for caveat in caveats if all(caveat in listed for listed in row_caveats)]
     marks = {c: str(n) for n, c in enumerate((c for c in caveats if c not in common), start=1)}
-    row_marks = row_caveats.map(lambda listed: ",".join(marks[c] for c in listed if c in marks))
+    row_marks = pd.Series(
+        [",".join(marks[c] for c in listed if c in marks) for listed in row_caveats], stubs.index
+    )
 
     values_width = _measure_columns(values)
     natural_width = max(map(_measure_text, stubs.label + row_marks))

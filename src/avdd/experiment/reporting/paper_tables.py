@@ -26,6 +26,7 @@ from avdd.experiment.reporting.display import (
     Column,
     Table,
     format_markdown,
+    iter_rows,
     tabulate_cells,
 )
 from avdd.experiment.reporting.latex import format_latex
@@ -110,18 +111,17 @@ def _build_metric_table(
 
     selected = summary[(summary.evaluation == evaluation) & summary.balancing.isin(balancings)]
     for _, rows in selected.groupby(["dataset", "gender"], sort=False):
-        for row in rows.to_dict("records"):
-            result = pd.Series(row)
+        for result in iter_rows(rows):
             source = f"This run ({result.system}), {get_display_name(result.balancing)}"
             add_cells(
                 result,
                 source,
-                [100 * row[name] for name in PAPER_METRICS],
+                [100 * getattr(result, name) for name in PAPER_METRICS],
                 result.n,
                 result.caveat,
                 result.note,
             )
-        for _, result in rows.drop_duplicates("audio_type").iterrows():
+        for result in iter_rows(rows.drop_duplicates("audio_type")):
             task = (kinds[result.dataset], result.audio_type)
             if values := PUBLISHED_METRICS[evaluation].get((*task, result.gender)):
                 method = "borderline_smote" if evaluation == "oracle_resampled" else "none"

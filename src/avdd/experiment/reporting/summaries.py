@@ -8,6 +8,7 @@ import pandas as pd
 from avdd.core.constants import EXPERIMENT_COLUMNS, LABELS
 from avdd.core.formatting import format_count, format_percent, format_title, get_display_name
 from avdd.experiment.config.keys import Coverage, TaskKey
+from avdd.experiment.reporting.display import iter_rows
 
 
 class FlowStep(NamedTuple):
@@ -113,7 +114,7 @@ def format_headlines(summary: pd.DataFrame) -> list[str]:
         first = quoted_rows.iloc[0]
         scores = ", ".join(
             f"{format_percent(row.uar)} with {get_display_name(row.balancing)}"
-            for _, row in quoted_rows.iterrows()
+            for row in iter_rows(quoted_rows)
         )
         title = format_title(first.dataset, first.audio_type, gender, f"{first.system} system")
         line = f"{title}{f' ({first.caveat})' if first.caveat else ''}: UAR {scores}"
@@ -128,5 +129,5 @@ def format_fold_notes(summary: pd.DataFrame) -> list[str]:
     rows = summary[summary.note != ""].drop_duplicates(EXPERIMENT_COLUMNS)
     return [
         f"{format_title(row.dataset, row.audio_type, row.gender)}: {row.note}"
-        for _, row in rows.iterrows()
+        for row in iter_rows(rows)
     ]

@@ -223,7 +223,9 @@ class TargetCorpus(HeldOutCorpus):
             rows.append([*row, matched.get("uar"), matched.get("auc")])
         means = pd.DataFrame(rows, columns=_STAGE_METRICS, dtype=float).mean()
         uar = self.bootstrap.compute_uar(correct_counts / counts.clip(1), counts) if draws else None
-        return summarize_replicates(f"uar_{stage}", uar) | dict(means.add_suffix(f"_{stage}"))
+        return summarize_replicates(f"uar_{stage}", uar) | {
+            f"{name}_{stage}": mean for name, mean in means.items()
+        }
 
 
 def _format_sources(row: Any) -> str:
@@ -282,7 +284,7 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame) -> None:
     labels = [
         f"{display.format_method(row)}\n"
         f"{format_percent(row.decline_rate_uncalibrated, 0)}% declined"
-        for _, row in rows.iterrows()
+        for row in display.iter_rows(rows)
     ]
     axes.set_yticks(positions, labels)
     axes.set(xlabel=f"UAR (%) when trained on {_format_sources(rows.iloc[0])}")

@@ -50,7 +50,7 @@ def _assign_classes(dataset: Dataset, settings: DiagnosisSettings) -> _Classes:
     if len(set(names) - {HEALTHY}) < 2:
         notes.append("fewer than two diagnosis groups are large enough")
         return _Classes([], np.empty(0), notes)
-    return _Classes(names, pd.Index(names).get_indexer(groups), notes)
+    return _Classes(names, pd.Index(names).get_indexer(pd.Index(groups)), notes)
 
 
 def summarize(inputs: StudyInputs[DiagnosisSettings]) -> Tables:

@@ -272,7 +272,7 @@ def _draw_metrics(axes: Axes, rows: pd.DataFrame) -> None:
     labels = [
         f"{style.shorten_label(display.format_method(row))}\n"
         f"{format_percent(row.decline_rate, 0)}% declined"
-        for _, row in rows.iterrows()
+        for row in display.iter_rows(rows)
     ]
     axes.set_yticks(positions, labels)
     axes.set(xlabel="Percent, with 95% CI", ylim=(len(rows) - 0.5, -0.5))

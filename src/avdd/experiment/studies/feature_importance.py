@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -161,7 +162,7 @@ def format_findings(tables: Tables) -> Iterator[str]:
             sentences = ["its UAR is not significantly above chance, so these shares mean little."]
         else:
             sentences = [_describe_leaders(rows), _describe_ablation(rows)]
-        for _, row in rows[rows.feature_group == SUB_VOICE_BAND].iterrows():
+        for row in display.iter_rows(rows[rows.feature_group == SUB_VOICE_BAND]):
             sentences.append(_describe_sub_voice_band(row, tables["feature_weights"]))
         yield f"{display.format_subject(first)}: {' '.join(sentences)}"
 
@@ -171,7 +172,7 @@ def _describe_leaders(rows: pd.DataFrame) -> str:
     phrases = [
         f"the most important {'family' if row.grouping == 'family' else 'frequency band'} is "
         f"{row.feature_group} ({format_percent(row.importance, 0)}%)"
-        for _, row in leaders.iterrows()
+        for row in display.iter_rows(leaders)
     ]
     return f"{', and '.join(phrases)}."
 
@@ -183,19 +184,23 @@ def _describe_ablation(rows: pd.DataFrame) -> str:
     if necessary.empty:
         return "No single group's removal lowers UAR significantly."
     effects = (
-        f"{row.feature_group} ({100 * row.uar_change:+.1f})" for _, row in necessary.iterrows()
+        f"{row.feature_group} ({100 * row.uar_change:+.1f})" for row in display.iter_rows(necessary)
     )
     return f"UAR falls significantly without {format_list(effects)}, in points."
 
 
-def _describe_sub_voice_band(row: pd.Series, weights: pd.DataFrame) -> str:
+def _describe_sub_voice_band(row: Any, weights: pd.DataFrame) -> str:
     text = (
         f"Energy under {MAX_SUB_VOICE_HZ} Hz lies below the F0 of nearly every voice, so it "
         "reflects the room and the equipment, not the voice. It has an importance of "
         f"{format_percent(row.importance, 0)}%"
     )
     if len(weights):
-        own_weights = weights[(weights[KEY_COLUMNS] == row[KEY_COLUMNS]).all(axis="columns")]
+        own_weights = weights[
+            (weights[KEY_COLUMNS] == [getattr(row, name) for name in KEY_COLUMNS]).all(
+                axis="columns"
+            )
+        ]
         if count := (own_weights.frequency_hz[:_QUOTED_WEIGHT_COUNT] < MAX_SUB_VOICE_HZ).sum():
             text += f" and {count} of the {_QUOTED_WEIGHT_COUNT} largest weights"
     return (

@@ -109,7 +109,9 @@ def _iter_design_rows(
     scores = base.merge_scores(fold["scores"] for fold in folds)
     accuracies = ((scores > 0) == dataset.cases.is_pathological.to_numpy()).mean(axis=1)
     speaker_counts = np.array([fold["speaker_counts"] for fold in folds])
-    trained_indices = np.flatnonzero(speaker_counts.min(axis=(0, 2)) >= _MIN_CLASS_SPEAKERS)
+    trained_indices = np.flatnonzero(
+        speaker_counts.min(axis=(0, 2)) >= _MIN_CLASS_SPEAKERS
+    ).tolist()
     for balancing_index, balancing in enumerate(_select_balancings(settings)):
         uars = {i: bootstrap.compute_uar(accuracies[i, balancing_index]) for i in trained_indices}
         full_uar = uars[_DESIGNS.index(_FULL_DESIGN)]

@@ -63,7 +63,9 @@ def _iter_member_rows(
             recalls = bootstrap.compute_class_recalls(is_correct, weights)
             for name, replicates in zip(_RECALLS, recalls, strict=True):
                 row |= summarize_replicates(name, replicates)
-            row["auc"] = np.mean([compute_metrics(is_pathological, each)["auc"] for each in scores])
+            row["auc"] = np.mean(
+                [compute_metrics(is_pathological, repeat)["auc"] for repeat in scores]
+            )
             yield row | {f"n_{label}": int((cases.label == label).sum()) for label in LABELS}
 
 
@@ -74,7 +76,7 @@ def format_findings(tables: Tables) -> Iterator[str]:
             f"in {get_display_name(row.member)}, UAR is {display.format_estimate(row, 'uar')}, "
             f"specificity {display.format_estimate(row, 'recall_healthy')} and "
             f"sensitivity {display.format_estimate(row, 'recall_pathological')}"
-            for row in rows[rows.balancing == rows.balancing.iloc[0]].itertuples()
+            for row in display.iter_rows(rows[rows.balancing == rows.balancing.iloc[0]])
         )
         yield f"{display.format_subject(rows.iloc[0])}: {'; '.join(results)}."
 

@@ -16,6 +16,7 @@ from avdd.experiment.evaluation.regression_metrics import LIMITS_OF_AGREEMENT_SD
 from avdd.experiment.reporting.display import (
     Table,
     format_experiment,
+    iter_rows,
     select_main_rows,
     tabulate_rows,
 )
@@ -61,7 +62,7 @@ def _group_regressions(predictions: pd.DataFrame) -> list[pd.DataFrame]:
 def format_findings(tables: Tables) -> Iterator[str]:
     """Yield a paragraph for each experiment and target."""
     for rows in group_by_experiment(select_main_rows(tables["regression"]), "target"):
-        by_key = {(row.system, row.evaluation): row for row in rows.itertuples()}
+        by_key = {(row.system, row.evaluation): row for row in iter_rows(rows)}
         test_rows = [row for row in by_key.values() if row.evaluation == "test"]
         sentences = []
         for row in (row for row in test_rows if row.system not in REFERENCE_NAMES):
@@ -115,7 +116,7 @@ def plot_results(tables: Tables) -> Figure:
         style.set_panel_title(scatter, rows, rows.system.iloc[0])
         _draw_points(scatter, rows, rows.observed, rows.prediction)
         limits = (*scatter.get_xlim(), *scatter.get_ylim())
-        scatter.axline((limits[0],) * 2, slope=1, color=style.BLACK, linewidth=0.8)
+        scatter.axline((limits[0], limits[0]), slope=1, color=style.BLACK, linewidth=0.8)
         scatter.set(xlim=(min(limits), max(limits)), ylim=(min(limits), max(limits)))
         scatter.set(xlabel=f"Observed {name}", ylabel=f"Predicted {name}")
         _draw_bland_altman(agreement, rows)

@@ -136,7 +136,7 @@ def _draw_uars(axes: Axes, rows: pd.DataFrame) -> None:
         f"{row.n / row.n_published:.0%} present"
         + ", speakers shared"
         * (row.caveat == SHARED_SPEAKERS_CAVEAT)
-        for _, row in rows.iterrows()
+        for row in display.iter_rows(rows)
     ]
     axes.set_yticks(positions, labels)
     axes.set(xlabel="Test UAR (%)", ylim=(len(rows) - 0.5, -0.5))

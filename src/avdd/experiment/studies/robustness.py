@@ -196,7 +196,8 @@ def summarize_conditions(
     bootstrap, is_pathological = SpeakerBootstrap(cases, seed), cases.is_pathological.to_numpy()
     for (system, balancing), rows in predictions.groupby(["system", "balancing"], sort=False):
         by_condition = rows.pivot(index="case", columns="condition").loc[cases.index]
-        decisions, is_declined = by_condition["decision"], by_condition["reason"] != ""
+        decisions = pd.DataFrame(by_condition["decision"])
+        is_declined = pd.DataFrame(by_condition["reason"]) != ""
         for condition in rows.condition.unique():
             # A recording that has no features, and so no decision, counts as an error.
             is_correct = (decisions[condition] == cases.label).to_numpy()
@@ -270,7 +271,7 @@ def format_findings(tables: Tables) -> Iterator[str]:
             if mask.any():
                 names = changed.condition[mask].map(_DISPLAY_NAMES)
                 sentences.append(f"{prefix} {format_list(names)}.")
-        worst = changed.loc[changed.flip_rate.idxmax()]
+        worst = changed.nlargest(1, "flip_rate").iloc[0]
         sentences.append(
             f"The highest flip rate is {format_percent(worst.flip_rate)}% "
             f"({_DISPLAY_NAMES[worst.condition]})."

@@ -85,10 +85,10 @@ class HeldOutCorpus:
 
 
 @dataclass
-class TransferTrainer:
+class TransferTrainer[StudySettings: TransferSettings]:
     """Fits `system` at the bandwidth that corpora share, and no dataset more than once."""
 
-    inputs: StudyInputs[TransferSettings]
+    inputs: StudyInputs[StudySettings]
     system: str
     _band_rates: dict[ExperimentKey, pd.Series] = field(default_factory=dict)
     _scores: dict[_DatasetId, CrossValidatedScores] = field(default_factory=dict)

@@ -185,9 +185,11 @@ def _build_metric_rows(
             **compute_fold_metrics(labels, scores),
             "n_train": train_count,
             "n_test": test_count,
-            "rows_added": sum(each.added_count for each in all_balanced),
-            "rows_removed": sum(each.removed_count for each in all_balanced),
-            "note": "; ".join(dict.fromkeys(each.note for each in all_balanced if each.note)),
+            "rows_added": sum(balanced.added_count for balanced in all_balanced),
+            "rows_removed": sum(balanced.removed_count for balanced in all_balanced),
+            "note": "; ".join(
+                dict.fromkeys(balanced.note for balanced in all_balanced if balanced.note)
+            ),
             "preprocessing": dataset.preprocessing,
             "caveat": dataset.caveat,
         }

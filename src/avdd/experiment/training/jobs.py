@@ -18,7 +18,7 @@ from avdd.experiment.training.cross_validation import evaluate_outside_split, tr
 from avdd.experiment.training.designs import fit_fixed_split
 from avdd.experiment.training.detectors import train_final_models
 from avdd.experiment.training.regressors import build_severity_model, run_regression
-from avdd.models.model import Model
+from avdd.models.model import Model, Regressor
 from avdd.models.serialization import load_model, save_model, save_placeholder
 from avdd.models.user_estimator import UnstorableEstimatorError
 
@@ -38,8 +38,7 @@ def write_fold(
     dataset = loader.load_training_dataset(key, system, settings)
     result = train_split(dataset, system, split, settings)
     if reason := _save_models(result.models.values(), models):
-        notes = result.metrics.note.map(lambda note: "; ".join(filter(None, [note, "no model"])))
-        result.metrics["note"] = notes
+        result.metrics["note"] = (result.metrics.note + "; no model").str.removeprefix("; ")
         if split == Split(1):
             print(
                 f"{system} has scores but no model for {' '.join(key)}: {reason}", file=sys.stderr
@@ -107,7 +106,8 @@ def write_regression(
 
 def write_severity_model(model_paths: Sequence[str], output_path: str) -> None:
     """Combine the regression models of the severity targets into `pretrained:severity`."""
-    save_model(build_severity_model([load_model(path) for path in model_paths]), output_path)
+    models = [model for model in map(load_model, model_paths) if isinstance(model, Regressor)]
+    save_model(build_severity_model(models), output_path)
 
 
 def _save_models(models: Iterable[Model], paths: Sequence[str]) -> str:

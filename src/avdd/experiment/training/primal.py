@@ -7,6 +7,7 @@ principal components precondition it, and give the samplers approximate distance
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import optimize, sparse
@@ -54,7 +55,7 @@ class LowRankProducts:
     def compute_exact(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Return the products of `rows` (m,) with their own `columns` (m, k), of shape (m, k)."""
         return np.array(
-            [self.z[each] @ self.z[row] for row, each in zip(rows, columns, strict=True)]
+            [self.z[indices] @ self.z[row] for row, indices in zip(rows, columns, strict=True)]
         )
 
 
@@ -123,7 +124,7 @@ class PrimalTrainer(Trainer):
             gradient = precondition(np.append(weights + loss_gradient, row_gradients.sum()))
             return scale * (weights @ weights / 2 + costs @ losses), scale * gradient
 
-        options = {"maxiter": max_iterations, "ftol": _TOLERANCE}
+        options: Any = {"maxiter": max_iterations, "ftol": _TOLERANCE}
         result = optimize.minimize(
             compute_objective, np.zeros(len(start)), method="L-BFGS-B", jac=True, options=options
         )

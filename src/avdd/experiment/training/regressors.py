@@ -234,7 +234,7 @@ def build_severity_model(models: Sequence[Regressor]) -> Regressor:
     first = models[0]
     card: dict[str, Any] = {**_DESCRIPTION, **first.card}
     card["encoder"] = first.feature_sets[0].to_json()["options"]
-    card["targets"] = {name: each for m in models for name, each in m.card["targets"].items()}
+    card["targets"] = {name: value for m in models for name, value in m.card["targets"].items()}
     card["versions"] = {k: v for k, v in card["versions"].items() if k not in _UNUSED_LIBRARIES}
-    regressors = {name: each for model in models for name, each in model.regressors.items()}
+    regressors = {name: value for model in models for name, value in model.regressors.items()}
     return replace(first, regressors=regressors, card=card, max_distance_ratio=_MAX_DISTANCE_RATIO)

@@ -164,7 +164,7 @@ def fit_input_validator(
     def fit_weights(mask: np.ndarray) -> InputValidator:
         space = _DescriptorSpace(rows.descriptors[mask])
         weights = [_get_unit_vector(ARTICULATION_INDEX) * (-1 if is_speech else 1)]
-        weights += [space.fit_discriminant(offsets[mask & each]) for each in is_copy.values()]
+        weights += [space.fit_discriminant(offsets[mask & copies]) for copies in is_copy.values()]
         if sex and has_other_sex:
             weights.append(space.fit_discriminant(other_sex_descriptors - space.mean))
         elif sex:
@@ -314,6 +314,8 @@ def _compute_joint_thresholds(
     medians, deviations = _compute_upper_deviations(scores)
     largest = ((scores - medians) / deviations).max(axis=1)
     by_class = [largest[is_pathological == label] for label in np.unique(is_pathological)]
-    threshold = max(min_threshold_sd, *(np.quantile(own, 1 - decline_rate) for own in by_class))
+    threshold = max(
+        min_threshold_sd, *(np.quantile(values, 1 - decline_rate) for values in by_class)
+    )
     # An estimate from few rows is too low more often than not.
     return medians + deviations * threshold * (1 + 15 / len(scores))

@@ -21,6 +21,7 @@ from avdd.experiment.reporting.display import (
     format_method,
     format_reference,
     format_test_dataset,
+    iter_rows,
     select_main_rows,
     tabulate_cells,
 )
@@ -42,7 +43,7 @@ def build_result_table(results: Results) -> Table:
     caveats: Caveats = {}
     audit, summary, confounds = results["audit"], results["summary"], results["confounds"]
     metrics = [name for name in _RESULT_METRICS if audit[name].notna().any()]
-    notes = summary[summary.evaluation == "test"].groupby(EXPERIMENT_COLUMNS).note.first()
+    notes = summary[summary.evaluation == "test"].groupby(EXPERIMENT_COLUMNS).note.first().to_dict()
     for experiment, methods in audit.groupby(EXPERIMENT_COLUMNS, sort=False):
         rows = [(format_method(row), row, metrics) for row in methods.itertuples()]
         if len(checked := confounds[(confounds[EXPERIMENT_COLUMNS] == [*experiment]).all(axis=1)]):
@@ -74,7 +75,7 @@ def build_external_table(results: Results) -> Table:
         rows = {
             format_method(row): _format_metrics(row, metrics)
             | {("", "Declined"): format_percent(row.decline_rate)}
-            for _, row in methods.iterrows()
+            for row in iter_rows(methods)
         }
         if not math.isnan(first[demographics]):
             rows["age and sex alone"] = {("", "UAR"): _format_estimate(first, demographics)}

@@ -173,7 +173,9 @@ def _iter_comparisons(
             reference = methods[find_method(methods, baseline, balancing)]
             references.append(("system", baseline, reference, ["uar", "auc_matched"]))
         if joint and joint is not experiment:
-            indices = pd.Index(joint.dataset.cases.recording).get_indexer(dataset.cases.recording)
+            indices = pd.Index(joint.dataset.cases.recording).get_indexer(
+                pd.Index(dataset.cases.recording)
+            )
             is_flagged = joint.scores[system, balancing][:, indices] > 0
             uar = evaluator.bootstrap.compute_uar(is_flagged == evaluator.is_pathological)
             references.append(("gender", "both", {"uar": uar}, ["uar"]))

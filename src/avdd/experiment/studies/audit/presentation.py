@@ -65,7 +65,7 @@ def _describe_matched_uar(row: Any) -> str:
 def _format_predictors(rows: pd.DataFrame) -> str:
     return format_list(
         f"{get_display_name(row.predictor)} alone ({format_percent(row.uar)}%)"
-        for _, row in rows.iterrows()
+        for row in display.iter_rows(rows)
     )
 
 
@@ -73,7 +73,7 @@ def _describe_demographics(confounds: pd.DataFrame) -> list[str]:
     if confounds.empty or (rows := confounds[confounds.predictor.isin(["age", "sex"])]).empty:
         return ["Age and sex are unknown or constant, so they were not checked."]
     uars = format_list(
-        f"{format_percent(row.uar)}% from {row.predictor} alone" for _, row in rows.iterrows()
+        f"{format_percent(row.uar)}% from {row.predictor} alone" for row in display.iter_rows(rows)
     )
     return [f"Without audio, the UAR is {uars}."]
 
@@ -111,12 +111,12 @@ def _describe_balancing(rows: pd.DataFrame) -> list[str]:
     baseline = get_display_name(rows.against.iloc[0])
     significant = rows[rows.significant]
     if significant.empty:
-        best = _format_difference(rows.loc[rows.difference.idxmax()])
+        best = _format_difference(rows.nlargest(1, "difference").iloc[0])
         return [f"Balancing has no significant effect (at best {best} points, against {baseline})."]
     verb = "raises" if (significant.difference > 0).all() else "changes"
     effects = format_list(
         f"{get_display_name(row.balancing)} ({_format_difference(row)})"
-        for _, row in significant.iterrows()
+        for row in display.iter_rows(significant)
     )
     return [f"Balancing {verb} UAR significantly: {effects}, in points against {baseline}."]
 
@@ -124,7 +124,7 @@ def _describe_balancing(rows: pd.DataFrame) -> list[str]:
 def _describe_systems(rows: pd.DataFrame) -> list[str]:
     return [
         f"The {row.system} system differs from {row.against} {display.describe_difference(row)}."
-        for _, row in rows.drop_duplicates("system").iterrows()
+        for row in display.iter_rows(rows.drop_duplicates("system"))
     ]
 
 
