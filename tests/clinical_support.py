@@ -38,6 +38,28 @@ def synthesize_session(order=("a", "i", "phrase"), severity=0.0, seed=0, pause_s
     return (session + rng.normal(0, 3e-4, len(session))).astype(np.float32), intervals
 
 
+def synthesize_whisper():
+    """Return 2 s of noise with the formants of /a/, between two silences."""
+    noise = np.random.default_rng(0).normal(0, 1, 32000)
+    frequencies = np.fft.rfftfreq(len(noise), 1 / 16000)
+    formants = sum(1 / (1 + ((frequencies - hz) / 150) ** 2) for hz in (600, 1200, 2800))
+    whisper = np.fft.irfft(np.fft.rfft(noise) * formants)
+    return np.pad(0.05 * whisper / whisper.std(), 8000)
+
+
+def synthesize_tone(contour_hz, seconds):
+    """Return a perfectly periodic /a/ whose pitch moves evenly through `contour_hz`."""
+    positions = np.linspace(0, len(contour_hz) - 1, round(seconds * SYNTHESIS_RATE))
+    f0_hz = np.exp(np.interp(positions, range(len(contour_hz)), np.log(contour_hz)))
+    phases = 2 * np.pi * np.cumsum(f0_hz) / SYNTHESIS_RATE
+    samples = np.zeros(len(phases))
+    for harmonic in range(1, 7000 // max(contour_hz)):
+        frequencies = harmonic * f0_hz
+        formants = sum(1 / (1 + ((frequencies - hz) / 200) ** 2) for hz in (750, 1200, 2600))
+        samples += (0.3 + formants) / harmonic * np.sin(harmonic * phases)
+    return 0.1 * samples / samples.std()
+
+
 def encode_wav(samples, sample_rate=SYNTHESIS_RATE):
     """Return the content of a 16-bit WAV file."""
     buffer = io.BytesIO()

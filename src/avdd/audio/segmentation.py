@@ -30,6 +30,7 @@ _MAX_SENTENCE_FRAMES = 200
 _MIN_OPENNESS_DB = -9.0
 _MIN_SHORT_VOWEL_OPENNESS_DB = 0.0
 _OPENNESS_TOLERANCE_DB = 6.0
+_REPETITION_TOLERANCE_DB = 4.0
 _MIN_SYLLABLE_FRAMES = 15
 _SYLLABLE_RANGE_DB = 22.0
 _MIN_PHRASE_FRAMES = 50
@@ -88,7 +89,39 @@ def find_segments(
     }
 
 
-def _find_runs(mask: np.ndarray, min_gap: int = 1) -> list[slice]:
+def find_vowel_repetitions(
+    envelope: SpectralEnvelope, is_vowel_a: bool, is_excluded: Callable[[Segment], bool]
+) -> list[Segment]:
+    """Return every sustained /a/ in `envelope` for which `is_excluded` is false, in order.
+
+    `is_vowel_a` is as for `find_segments`.
+    """
+
+    def convert_run(run: slice) -> Segment:
+        return Segment(
+            run.start / FRAME_RATE, min(run.stop, len(envelope.level_db) - 1) / FRAME_RATE
+        )
+
+    if len(envelope.level_db) <= _STATIONARY_WINDOW_FRAMES:
+        return []
+    all_vowels = _find_sustained_vowels(envelope)
+    vowels = [run for run in all_vowels if not is_excluded(convert_run(run))]
+    first = _select_open_vowel(envelope, vowels, -math.inf if is_vowel_a else _MIN_OPENNESS_DB)
+    if first is None:
+        return []
+    min_openness_db = min(_compute_openness_db(envelope, first) - _REPETITION_TOLERANCE_DB, 0)
+    return [
+        convert_run(run)
+        for run in vowels
+        if run == first
+        or (
+            _compute_openness_db(envelope, run) >= max(min_openness_db, _MIN_OPENNESS_DB)
+            and not _is_sentence(envelope, run, all_vowels)
+        )
+    ]
+
+
+def find_runs(mask: np.ndarray, min_gap: int = 1) -> list[slice]:
     """Return the runs of True in mask, joining those less than min_gap elements apart."""
     indices = np.flatnonzero(mask)
     groups = np.split(indices, np.flatnonzero(np.diff(indices) > min_gap) + 1)
@@ -113,7 +146,7 @@ def _find_stationary_runs(frames: SpectralEnvelope) -> list[slice]:
     is_stationary = deviation_db < _MAX_STATIONARY_DEVIATION_DB
     is_stationary &= sliding_window_view(frames.is_active, size).all(axis=1)
     runs: list[slice] = []
-    for window_starts in _find_runs(is_stationary):
+    for window_starts in find_runs(is_stationary):
         run = slice(window_starts.start, window_starts.stop + size - 1)
         if runs and run.start - runs[-1].stop <= _MAX_VOICE_BREAK_FRAMES:
             difference = _compute_median_shape(frames, run) - _compute_median_shape(
@@ -180,7 +213,7 @@ def _find_phrase(frames: SpectralEnvelope, vowels: list[slice]) -> slice | None:
         is_outside_vowels[run] = False
     stretches = [
         (sum(map(_get_length, utterances)), region, utterances)
-        for region in _find_runs(is_outside_vowels)
+        for region in find_runs(is_outside_vowels)
         if (utterances := _find_utterances(frames, region))
     ]
     if not stretches:
@@ -199,7 +232,7 @@ def _find_utterances(frames: SpectralEnvelope, region: slice) -> list[slice]:
     """Return the speech between pauses, without clicks, breaths and the adjacent vowels' edges."""
     min_peak_db = frames.level_db[region].max() - _SYLLABLE_RANGE_DB
     utterances = []
-    for relative_run in _find_runs(frames.is_active[region], _MIN_PAUSE_FRAMES):
+    for relative_run in find_runs(frames.is_active[region], _MIN_PAUSE_FRAMES):
         run = slice(region.start + relative_run.start, region.start + relative_run.stop)
         follows_vowel = run.start == region.start > 0
         precedes_vowel = run.stop == region.stop < len(frames.level_db)

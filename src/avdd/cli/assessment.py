@@ -33,6 +33,19 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("--sex", help="female or male, for the reference intervals")
     parser.add_argument("--age", type=float, metavar="YEARS", help="a child gets no flags")
     parser.add_argument(
+        "--pitch-range",
+        nargs=2,
+        type=float,
+        metavar=("LOW", "HIGH"),
+        help="the pitch floor and ceiling in Hz (default: estimated for each voice)",
+    )
+    parser.add_argument(
+        "--reference",
+        type=Path,
+        metavar="DIRECTORY",
+        help="an assessment of your own healthy speakers, for the reference intervals",
+    )
+    parser.add_argument(
         "--remove",
         action="store_true",
         help="delete the visit of --speaker on --date, or without a date all of their visits",
@@ -73,6 +86,8 @@ def _run_assessment(options: argparse.Namespace) -> None:
         visit=options.visit,
         sex=options.sex,
         age=options.age,
+        pitch_range=options.pitch_range,
+        reference=options.reference,
         language=options.language,
         severity=not options.no_severity,
         channel=options.channel,

@@ -1,32 +1,37 @@
 import shutil
 import sys
+import time
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import soxr
-from clinical_support import run_praat_protocols, synthesize_session
-from support import run_command, write_audio
+from clinical_support import run_praat_protocols, synthesize_session, synthesize_whisper
+from support import ENVIRONMENT, run_command, write_audio
 
 import avdd
 from avdd.audio.decode import load_audio
 from avdd.audio.segmentation import Segment
 from avdd.clinic.assessment.definitions import COLUMN_DECIMALS
+from avdd.core.concurrency import get_core_count
 from avdd.core.sources import FileSource
 
 pytest.importorskip("parselmouth")
 SESSION, INTERVALS = synthesize_session(["a", "phrase"], severity=1)
 
 
-def assess_samples(directory, samples, sample_rate, audio_type="session"):
+def assess_samples(directory, samples, sample_rate, **options):
     write_audio(directory / "session.wav", samples, sample_rate)
-    (directory / "visits.csv").write_text(f"path,speaker,audio_type\nsession.wav,s,{audio_type}")
-    return avdd.assess(directory / "visits.csv", severity=False).set_index("audio_type")
+    (directory / "visits.csv").write_text("path,speaker,audio_type\nsession.wav,s,session")
+    return avdd.assess(directory / "visits.csv", severity=False, **options).set_index("audio_type")
 
 
 @pytest.mark.skipif(not shutil.which("praat"), reason="the Praat program is not installed")
 def test_measures_equal_those_of_the_praat_program(tmp_path):
-    rows = assess_samples(tmp_path, soxr.resample(SESSION, 16000, 22050), 22050)
+    rows = assess_samples(
+        tmp_path, soxr.resample(SESSION, 16000, 22050), 22050, pitch_range=(75, 600)
+    )
     session = load_audio(FileSource(str(tmp_path / "session.wav")))
     paths = [
         write_audio(
@@ -71,47 +76,6 @@ def test_bad_files_get_a_reason_and_do_not_stop_the_batch(tmp_path, rng):
     assert "assessment" not in run_command(["git", "status", "--porcelain"], cwd=tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("condition", "reason", "invalid_column", "valid_column"),
-    [
-        ("noisy", "poor SNR", "cpps_db", "f0_mean_hz"),
-        ("clipped", "clipped", "shimmer_local_percent", "cpps_db"),
-        ("whispered", "aperiodic", "jitter_local_percent", "cpps_db"),
-        ("telephone", "bandwidth", "cpps_db", "jitter_local_percent"),
-    ],
-)
-def test_an_invalid_measure_is_empty(
-    tmp_path, rng, condition, reason, invalid_column, valid_column
-):
-    vowel = synthesize_session(["a"])[0]
-    samples, sample_rate = {
-        "noisy": (vowel + rng.normal(0, 0.03, len(vowel)), 16000),
-        "clipped": (np.clip(8 * vowel, -1, 1), 16000),
-        "whispered": (synthesize_whisper(), 16000),
-        "telephone": (soxr.resample(vowel, 16000, 8000), 8000),
-    }[condition]
-    row = assess_samples(tmp_path, samples, sample_rate, "vowel_a").loc["vowel_a"]
-    assert reason in row.reason
-    assert np.isnan(row[invalid_column])
-    assert np.isfinite(row[valid_column])
-
-
-def test_a_dropout_in_the_vowel_leaves_only_abi_empty(tmp_path):
-    samples, start = SESSION.copy(), round(16000 * (INTERVALS["a"][0] + 0.9))
-    samples[start : start + 4800] = 0
-    rows = assess_samples(tmp_path, soxr.resample(samples, 16000, 22050), 22050)
-    assert rows.loc["phrase", ["avqi", "abi"]].notna().tolist() == [True, False]
-    assert "dropout" in rows.reason["phrase"]
-
-
-def synthesize_whisper():
-    noise = np.random.default_rng(0).normal(0, 1, 32000)
-    frequencies = np.fft.rfftfreq(len(noise), 1 / 16000)
-    formants = sum(1 / (1 + ((frequencies - hz) / 150) ** 2) for hz in (600, 1200, 2800))
-    whisper = np.fft.irfft(np.fft.rfft(noise) * formants)
-    return np.pad(0.05 * whisper / whisper.std(), 8000)
-
-
 def test_tasks_in_two_files_give_indices_and_given_times_are_kept(tmp_path):
     write_audio(tmp_path / "a.wav", synthesize_session(["a"])[0])
     write_audio(tmp_path / "b.wav", synthesize_session(["phrase"])[0])
@@ -148,3 +112,28 @@ def test_the_missing_extra_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "parselmouth", None)
     with pytest.raises(avdd.AvddError, match=r"Python 3\.14.*\[clinical,encoder\]"):
         avdd.assess("ann.wav")
+
+
+@pytest.mark.skipif(get_core_count() < 2, reason="one core starts no workers")
+def test_a_killed_run_leaves_no_worker(tmp_path):
+    for index in range(40):
+        write_audio(tmp_path / f"audio/{index}.wav", SESSION[index : 3 * 16000])
+    command = ["avdd", "assess", "audio", "--no-severity"]
+    with psutil.Popen(command, cwd=tmp_path, env=ENVIRONMENT) as process:
+        while not any(tmp_path.rglob("*.visit")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        children = process.children(recursive=True)
+        process.kill()
+    assert len(children) >= 2
+    deadline = time.monotonic() + 20
+    while any(map(is_alive, children)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

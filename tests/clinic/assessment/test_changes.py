@@ -56,3 +56,31 @@ def test_sentences_of_another_text_are_not_compared():
     visits = create_rated_visits(20, 80)
     visits[1].text = "the north wind"
     assert "another text" in compare_visits(visits)[0].since_baseline.reason
+
+
+@pytest.mark.parametrize(
+    ("conditions", "cause"),
+    [
+        ({"decay_db": 15}, "reverberation"),
+        ({"snr_db": 25}, "SNR has changed from 45 to 25"),
+        ({"bandwidth_hz": 6000}, "bandwidth"),
+        ({"decay_db": 26, "snr_db": 60, "bandwidth_hz": 24_000}, ""),
+    ],
+)
+def test_other_conditions_leave_only_severity_and_pitch_comparable(conditions, cause):
+    first = {"decay_db": 28, "snr_db": 45, "bandwidth_hz": 8000}
+    visits = [
+        create_visit(phrase=first | {"severity": 10, "cpps_db": 12, "f0_mean_hz": 200}),
+        create_visit(phrase=first | conditions | {"severity": 60, "cpps_db": 6, "f0_mean_hz": 200}),
+    ]
+    severity, cpps, f0 = (change.since_baseline for change in compare_visits(visits))
+    assert (severity.outcome, f0.outcome) == ("worsened", "within_error")
+    assert cpps.outcome == ("not_comparable" if cause else "worsened")
+    assert cause in cpps.reason
+
+
+def test_severity_must_change_by_more_on_another_device():
+    visits = create_rated_visits(20, 37)
+    assert get_overall_outcome(visits) == "worsened"
+    visits[0].annotations, visits[1].annotations = {"Device": "booth"}, {"Device": "phone"}
+    assert get_overall_outcome(visits) == "not_comparable"

@@ -3,16 +3,20 @@
 import math
 import os
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from avdd.audio.base import LENGTH_TOLERANCE_SECONDS, DeclineReason, TimeRange, UnusableAudioError
+from avdd.audio.base import DeclineReason, TimeRange, UnusableAudioError
+from avdd.audio.quality import MIN_DURATION_SECONDS
 from avdd.audio.recording import Recording, load_recording
-from avdd.audio.segmentation import Segment, create_missing_task_error
+from avdd.audio.segmentation import Segment
+from avdd.clinic.assessment.definitions import SILENCE
+from avdd.clinic.assessment.equipment import CleanedAudio, clean_audio
+from avdd.clinic.assessment.location import locate_tasks
 from avdd.clinic.assessment.measures import (
-    VOWEL_SECONDS,
     LocatedTask,
     check_equipment,
+    check_is_voice,
     measure_indices,
     measure_task,
 )
@@ -25,12 +29,13 @@ from avdd.clinic.assessment.results import (
     TaskResult,
     VisitResult,
 )
-from avdd.core.constants import SESSION, SESSION_TASKS
+from avdd.clinic.assessment.second_speaker import are_different_speakers, find_second_speaker
+from avdd.core.constants import SESSION
 from avdd.features.praat.backend import import_parselmouth
 
-_MAX_SEGMENT_SECONDS = 60
 _MAX_SPEAKING_F0_HZ = 380
-_VOWEL_EDGE_FRACTION = 0.1
+# A shorter vowel is worth recording again.
+_MIN_ACCEPTED_VOWEL_SECONDS = 2
 
 
 @dataclass
@@ -46,18 +51,19 @@ class _LocatedFile:
     """A file's result, its audio if it is usable, and those of its tasks that are a voice."""
 
     result: FileResult
-    recording: Recording | None = None
+    audio: CleanedAudio | None = None
     tasks: list[LocatedTask] = field(default_factory=list)
 
 
 def analyze_visit(requests: Sequence[RecordingRequest], playback: bool = False) -> VisitAnalysis:
     """Measure every task in `requests`; what is unusable gets a reason."""
-    files = [_locate_file(group) for group in _group_by_source(requests)]
+    silence = _load_silence(requests)
+    files = [_locate_file(group, silence) for group in _group_by_source(requests)]
     for file in files:
         for task in list(file.tasks):
             if not _try_measurement(task):
                 file.tasks.remove(task)
-    if all(request.audio_type == SESSION for request in requests):
+    if all(request.audio_type in (SESSION, SILENCE) for request in requests):
         _reject_unvoiced_single_task(files)
     tasks = [task for file in files for task in file.tasks]
     for file in files:
@@ -65,14 +71,17 @@ def analyze_visit(requests: Sequence[RecordingRequest], playback: bool = False) 
         for task in file.tasks:
             if task.result.audio_type == "phrase":
                 with _record_failure(task.result):
-                    measure_indices(task, next(iter(vowels), None))
+                    measure_indices(task, vowels)
             if playback:
                 task.result.playback = encode_playback(task.recording.signal)
-        if file.recording:
-            file.result.spectrogram = render_spectrogram(file.recording.signal)
+        if file.audio:
+            pitch_tracks = [(task.pitch, task.segment) for task in file.tasks]
+            file.result.spectrogram = render_spectrogram(file.audio.recording.signal, pitch_tracks)
     _remove_duplicate_tasks(files)
     phrases = [
-        (task.result, task.recording) for task in tasks if task.result.audio_type == "phrase"
+        (task.result, task.recording)
+        for task in tasks
+        if task.result.audio_type == "phrase" and "severity" not in task.invalid_columns
     ]
     return VisitAnalysis(VisitResult([file.result for file in files]), phrases)
 
@@ -80,9 +89,13 @@ def analyze_visit(requests: Sequence[RecordingRequest], playback: bool = False) 
 def check_recording(
     request: RecordingRequest, silence_requests: Sequence[RecordingRequest]
 ) -> list[Remark]:
-    """Return the reasons that `analyze_visit` would give before it measures the voice."""
-    file = _locate_file([request])
-    return list(dict.fromkeys(remark for task in file.result.tasks for remark in task.reasons))
+    """Return the reasons that `analyze_visit` would give before it measures, most urgent first."""
+    file = _locate_file([request], _load_silence(silence_requests))
+    remarks = [remark for task in file.result.tasks for remark in task.reasons]
+    vowels = [task for task in file.tasks if task.result.audio_type == "vowel_a"]
+    if vowels and max(task.recording.duration for task in vowels) < _MIN_ACCEPTED_VOWEL_SECONDS:
+        remarks += [note for note in vowels[0].result.notes if note.code == Cause.SHORT_VOWEL]
+    return sorted(dict.fromkeys(remarks), key=lambda remark: list(Cause).index(remark.code))
 
 
 def decline_visit(requests: Sequence[RecordingRequest], reason: Remark) -> VisitAnalysis:
@@ -102,11 +115,13 @@ def _group_by_source(requests: Sequence[RecordingRequest]) -> list[list[Recordin
 def _list_task_types(request: RecordingRequest, group: Sequence[RecordingRequest]) -> list[str]:
     """A task with a request of its own in `group` is not also located in the file's session."""
     listed = {other.audio_type for other in group} if request.audio_type == SESSION else set()
-    return [name for name in request.task_types if name not in listed and name in SESSION_TASKS]
+    return [name for name in request.task_types if name not in listed and name != SILENCE]
 
 
 def _decline_file(group: Sequence[RecordingRequest], reason: Remark) -> FileResult:
-    audio_types = [name for request in group for name in _list_task_types(request, group)]
+    audio_types = [name for request in group for name in _list_task_types(request, group)] or [
+        SILENCE
+    ]
     return FileResult(group[0].file_name, [TaskResult(n, reasons=[reason]) for n in audio_types])
 
 
@@ -131,26 +146,69 @@ def _try_measurement(task: LocatedTask) -> bool:
     return False
 
 
-def _locate_file(group: Sequence[RecordingRequest]) -> _LocatedFile:
+def _load_silence(requests: Sequence[RecordingRequest]) -> Recording | None:
+    """Return the loudest of the recordings of silence in `requests` that can be read."""
+    recordings = []
+    for request in requests:
+        if request.audio_type == SILENCE:
+            bounds = (
+                math.nan if bound is None else bound for bound in (request.start, request.end)
+            )
+            with suppress(UnusableAudioError):
+                recordings.append(
+                    load_recording(request.source, request.channel, TimeRange(*bounds))
+                )
+    audible = [
+        recording
+        for recording in recordings
+        if recording.duration >= MIN_DURATION_SECONDS
+        and math.isfinite(recording.envelope.estimate_background_db())
+    ]
+    return max(audible, key=lambda item: item.envelope.estimate_background_db(), default=None)
+
+
+def _locate_file(group: Sequence[RecordingRequest], silence: Recording | None) -> _LocatedFile:
     """Decode the file of the requests `group`, locate its tasks, and check their equipment."""
     try:
         recording, offset = _load_file(group)
-        recording.check_quality()
+        extent = Segment(offset, offset + recording.duration)
+        if all(request.audio_type == SILENCE for request in group):
+            return _LocatedFile(FileResult(group[0].file_name, [], extent))
+        audio = clean_audio(recording, silence)
     except UnusableAudioError as error:
         return _LocatedFile(_decline_file(group, Remark.from_error(error)))
-    extent = Segment(offset, offset + recording.duration)
-    file = _LocatedFile(FileResult(group[0].file_name, [], extent), recording)
+    file = _LocatedFile(FileResult(group[0].file_name, [], extent), audio)
     for request in group:
-        for result in _locate_tasks(request, _list_task_types(request, group), recording, extent):
+        for result in locate_tasks(request, _list_task_types(request, group), audio, extent):
             file.result.tasks.append(result)
             if result.segment is None:
                 continue
-            task = LocatedTask(result, recording.cut(result.segment.shift(-offset)))
+            task = LocatedTask(result, request, audio, result.segment.shift(-offset))
             with _record_failure(result):
-                task.recording.check_is_voice()
+                check_is_voice(task)
                 check_equipment(task)
                 file.tasks.append(task)
+    _reject_second_speaker(file, audio, offset)
     return file
+
+
+def _reject_second_speaker(file: _LocatedFile, audio: CleanedAudio, offset: float) -> None:
+    """Withhold each located task that may not be the patient's. The user's own bounds stand."""
+    located = [task for task in file.tasks if not task.request.is_exact]
+    vowels = [task for task in located if task.result.audio_type == "vowel_a"]
+    details = {}
+    if are_different_speakers(audio, [task.segment for task in vowels]):
+        details = dict.fromkeys(vowels, "the repetitions of /a/ do not sound like one person")
+    for task in located:
+        if task.result.audio_type == "phrase" and (
+            part := find_second_speaker(audio, task.segment)
+        ):
+            start, end = part.shift(offset)
+            details[task] = f"the voice from {start:.1f} to {end:.1f} s is unlike the rest"
+    for task, detail in details.items():
+        message = f"second speaker: {detail}. Give the `start` and `end` of the patient's own"
+        task.result.reasons.append(Remark(Cause.SECOND_SPEAKER, message))
+        file.tasks.remove(task)
 
 
 def _load_file(group: Sequence[RecordingRequest]) -> tuple[Recording, float]:
@@ -170,53 +228,10 @@ def _load_file(group: Sequence[RecordingRequest]) -> tuple[Recording, float]:
     return load_recording(source, channel, span), span.start
 
 
-def _locate_tasks(
-    request: RecordingRequest, audio_types: Sequence[str], recording: Recording, extent: Segment
-) -> list[TaskResult]:
-    """Return a result with its segment, or with the reason for none, for each of `audio_types`."""
-    start = extent.start if request.start is None else request.start
-    end = extent.end if request.end is None else request.end
-    if start >= extent.end or end > extent.end + LENGTH_TOLERANCE_SECONDS:
-        message = f"truncated: the file ends at {extent.end:.2f} s, before `start` or `end`"
-        return [TaskResult(n, reasons=[Remark(Cause.UNREADABLE, message)]) for n in audio_types]
-    interval = Segment(start, min(end, extent.end))
-    if request.is_exact:
-        return [_create_task(name, interval) for name in audio_types]
-    part = recording if interval == extent else recording.cut(interval.shift(-extent.start))
-    segments = part.find_segments(is_vowel_a=request.audio_type == "vowel_a")
-    tasks = []
-    for audio_type in audio_types:
-        if audio_type not in segments:
-            reason = Remark.from_error(create_missing_task_error(audio_type))
-            tasks.append(TaskResult(audio_type, reasons=[reason]))
-            continue
-        segment = segments[audio_type].shift(interval.start)
-        if audio_type == "vowel_a":
-            segment = _select_steady_part(segment)
-        tasks.append(_create_task(audio_type, segment))
-    return tasks
-
-
-def _select_steady_part(vowel: Segment) -> Segment:
-    """Return the middle of `vowel` without its onset and offset, at most VOWEL_SECONDS long."""
-    duration = vowel.end - vowel.start
-    margin = round(max(_VOWEL_EDGE_FRACTION * duration, (duration - VOWEL_SECONDS) / 2), 2)
-    start = vowel.start + margin
-    return Segment(start, min(vowel.end - margin, start + VOWEL_SECONDS))
-
-
-def _create_task(audio_type: str, segment: Segment) -> TaskResult:
-    duration = segment.end - segment.start
-    if duration <= _MAX_SEGMENT_SECONDS:
-        return TaskResult(audio_type, segment)
-    message = f"only the first {_MAX_SEGMENT_SECONDS} s of {duration:.0f} s were measured"
-    first_part = Segment(segment.start, segment.start + _MAX_SEGMENT_SECONDS)
-    return TaskResult(audio_type, first_part, notes=[Remark(Cause.TOO_LONG, message)])
-
-
 def _reject_unvoiced_single_task(files: Sequence[_LocatedFile]) -> None:
     """Decline what may be any sound: only a visit with both tasks shows it to be a whisper."""
-    if len({task.result.audio_type for file in files for task in file.tasks}) > 1:
+    results = [result for file in files for result in file.result.tasks]
+    if len({result.audio_type for result in results if result.values}) > 1:
         return
     message = (
         f"{DeclineReason.NOT_A_VOICE}: it has no pitch in a speaking range. If it is an aphonic "

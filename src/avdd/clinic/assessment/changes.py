@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from avdd.clinic.assessment.conditions import find_channel_difference
 from avdd.clinic.assessment.definitions import MEASURE_DEFINITIONS, MeasureDefinition
 from avdd.clinic.assessment.results import Visit
 
@@ -18,6 +19,8 @@ LEADING_MEASURES = (
     ("phrase", "cpps_db"),
     ("vowel_a", "cpps_db"),
 )
+# The severity model was trained through simulated channels, and a real one moves it by less.
+_MAX_SEVERITY_CHANNEL_EFFECT = 5
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,10 @@ def _compare_measure(
     difference = value - earlier_value
     detectable_change = highest - earlier_value if difference >= 0 else earlier_value - lowest
     outcome: Outcome
-    if reason := _find_protocol_difference(definition, earlier, later):
+    reason = _find_protocol_difference(definition, earlier, later)
+    if not reason and _may_be_channel_effect(definition, abs(difference) - detectable_change):
+        reason = find_channel_difference(definition, earlier, later)
+    if reason:
         outcome = "not_comparable"
     elif abs(difference) <= detectable_change:
         outcome = "within_error"
@@ -115,6 +121,13 @@ def _compare_measure(
     else:
         outcome = "improved" if difference * definition.improvement_sign > 0 else "worsened"
     return Comparison(earlier_index, earlier_value, outcome, reason, detectable_change)
+
+
+def _may_be_channel_effect(definition: MeasureDefinition, excess: float) -> bool:
+    """Return whether other equipment could cause or hide a change of `excess` beyond the error."""
+    if definition.column == "severity":
+        return 0 < excess <= _MAX_SEVERITY_CHANNEL_EFFECT
+    return definition.column != "f0_mean_hz"
 
 
 def _find_protocol_difference(definition: MeasureDefinition, earlier: Visit, later: Visit) -> str:

@@ -9,6 +9,8 @@ TASK_NAMES = {
     "max_phonation": "Maximum phonation",
     "glide": "Pitch glide",
 }
+# docs/measures.md gives the bias that noise causes below this SNR.
+RECOMMENDED_SNR_DB = 30
 INDICES = ("avqi", "abi")
 RATINGS = ("severity", "roughness", "breathiness", "strain")
 
@@ -26,7 +28,12 @@ COLUMN_DECIMALS = {
     "voice_break_percent": 1,
     "avqi": 2,
     "abi": 2,
+    "max_phonation_seconds": 1,
+    "f0_min_hz": 1,
+    "f0_max_hz": 1,
     **{f"{name}{suffix}": 1 for name in RATINGS for suffix in ("", "_low", "_high")},
+    "pitch_floor": 0,
+    "pitch_ceiling": 0,
     "snr_db": 1,
     "clipped_percent": 2,
     "sample_rate_hz": 0,
@@ -134,4 +141,7 @@ MEASURE_DEFINITIONS = (
     MeasureDefinition("vowel_a", "f0_mean_hz", "Mean F0", "Hz", (60, 350), 0, 1.4, True),
     MeasureDefinition("phrase", "cpps_db", "CPPS", "dB", (2, 16), 1, 2.2),
     MeasureDefinition("phrase", "f0_mean_hz", "Mean F0", "Hz", (60, 350), 0, 1.14, True),
+    MeasureDefinition("max_phonation", "max_phonation_seconds", "Phonation time", "s", (0, 40), 1),
+    MeasureDefinition("glide", "f0_min_hz", "Lowest F0", "Hz", (50, 350), 0),
+    MeasureDefinition("glide", "f0_max_hz", "Highest F0", "Hz", (100, 1500), 0),
 )

@@ -19,7 +19,7 @@ from avdd.core.constants import SESSION, TABLE_SUFFIXES
 from avdd.core.errors import AvddError, raise_if_any
 from avdd.core.formatting import format_count
 from avdd.core.sources import find_recordings
-from avdd.features.praat.voice_report import check_pitch_range
+from avdd.features.praat.pitch import check_pitch_range
 from avdd.tables import fields
 from avdd.tables.recordings import HEADINGS, TableSchema, parse_rows, read_cells
 from avdd.tables.rows import DateOrder, RecordingRow, TableOptions

@@ -211,8 +211,8 @@ def _group_remarks(tasks: Sequence[TaskResult]) -> dict[str, list[str]]:
     notes = [(task, remark) for task in tasks for remark in task.notes]
     for task, remark in reasons + notes:
         names = task_names.setdefault(remark.message, [])
-        if TASK_NAMES[task.audio_type] not in names:
-            names.append(TASK_NAMES[task.audio_type])
+        if (name := TASK_NAMES.get(task.audio_type, "Silence")) not in names:
+            names.append(name)
     return task_names
 
 

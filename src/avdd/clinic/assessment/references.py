@@ -1,20 +1,41 @@
 """Reference intervals of healthy speakers, the flags that follow, and the published cut-offs."""
 
 import json
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
+from avdd.clinic.assessment.conditions import find_poor_channel
 from avdd.clinic.assessment.definitions import (
+    COLUMN_DECIMALS,
     MEASURE_DEFINITIONS,
     MeasureDefinition,
     ReferenceInterval,
 )
-from avdd.clinic.assessment.results import TaskResult, Visit
+from avdd.clinic.assessment.results import METHOD_VERSION, TaskResult, Visit
 
-# `benchmarks/clinical.py fit` writes it.
+# `benchmarks/clinical_validity.py fit` writes it.
 INTERVALS_PATH = Path(__file__).with_name("reference_intervals.json")
-MIN_ADULT_AGE = 18
+# With fewer speakers, a healthy value lies beyond their most extreme more than once in 20 times.
+MIN_SPEAKER_COUNT = 20
+# The share of healthy speakers beyond each limit.
+_TAIL_PROBABILITY = 0.025
+# Whether each measure with an interval has one for each sex too. ABI has none, since one of its
+# terms compares the bands below and above 6 kHz, and so depends on the recorder's bandwidth.
+FLAGGED_MEASURES = {
+    ("phrase", "severity"): False,
+    ("phrase", "avqi"): False,
+    ("vowel_a", "cpps_db"): False,
+    ("vowel_a", "hnr_db"): False,
+    ("vowel_a", "jitter_local_percent"): False,
+    ("vowel_a", "shimmer_local_percent"): False,
+    ("phrase", "cpps_db"): False,
+    ("phrase", "f0_mean_hz"): True,
+}
 
 _MURTON = (
     "Murton O, Hillman R, Mehta D (2020). Cepstral peak prominence values for clinical voice "
@@ -73,6 +94,12 @@ _CUTOFFS = {
     "fa": {_AVQI: Cutoff(1.63, _AGHAJANZADEH), _ABI: Cutoff(2.97, _AGHAJANZADEH)},
 }
 LANGUAGES = tuple(_CUTOFFS)
+# The studies of both indices joined about 3 s of voiced speech to 3 s of /a/, up to 10 kHz.
+_INDEX_PROTOCOL_LIMITS = {
+    "index_speech_seconds": (2.25, 3.75),
+    "index_vowel_seconds": (2.9, math.inf),
+    "index_bandwidth_hz": (10_000, math.inf),
+}
 
 
 @dataclass(frozen=True)
@@ -114,20 +141,64 @@ def check_references(visit: Visit) -> list[ReferenceCheck]:
         interval = intervals.get((*definition.key, visit.sex), intervals.get((*definition.key, "")))
         value = visit.result.get_value(*definition.key)
         if interval and value is not None and not find_exclusion(visit, definition):
+            if interval.upper is not None and (shift := _get_bandwidth_shift(visit, definition)):
+                # That equals comparing the value at the common bandwidth with the interval.
+                interval = replace(interval, upper=interval.upper - shift)
             checks.append(ReferenceCheck(definition, value, interval))
     return checks
 
 
 def find_exclusion(visit: Visit, definition: MeasureDefinition) -> str:
     """Return why the reference interval of `definition` does not hold for `visit`, if so."""
-    if visit.age is not None and visit.age < MIN_ADULT_AGE:
+    if visit.is_child:
         return "the reference intervals are those of adults"
-    return ""
+    if visit.result.method_version != METHOD_VERSION:
+        return "it was measured by another version of the method"
+    # A clinic's own speakers were recorded in its room.
+    return "" if visit.reference else find_poor_channel(definition, visit.result)
 
 
 def find_cutoff(visit: Visit, definition: MeasureDefinition) -> Cutoff | None:
     """Return the published cut-off of `definition`, if `visit` followed its study's protocol."""
+    limits = _INDEX_PROTOCOL_LIMITS if definition.key in (_AVQI, _ABI) else {}
+    values = {name: visit.result.get_value(definition.audio_type, name) for name in limits}
+    if find_exclusion(visit, definition) or not all(
+        low <= (values[name] or 0) <= high for name, (low, high) in limits.items()
+    ):
+        return None
     return _CUTOFFS.get(visit.language, {}).get(definition.key)
+
+
+def fit_intervals(visits: Sequence[Visit]) -> tuple[ReferenceInterval, ...]:
+    """Return the intervals of `visits`, one per healthy adult, at the common bandwidth."""
+    intervals = []
+    for definition in MEASURE_DEFINITIONS:
+        if definition.key not in FLAGGED_MEASURES:
+            continue
+        for sex in ("", "female", "male") if FLAGGED_MEASURES[definition.key] else ("",):
+            values = [
+                value + _get_bandwidth_shift(visit, definition)
+                for visit in visits
+                if sex in ("", visit.sex)
+                and (value := visit.result.get_value(*definition.key)) is not None
+            ]
+            if len(values) < MIN_SPEAKER_COUNT:
+                continue
+            # A new speaker exceeds Weibull's quantile with that probability, at any distribution.
+            limits = np.quantile(
+                values, [_TAIL_PROBABILITY, 1 - _TAIL_PROBABILITY], method="weibull"
+            )
+            lower, upper = limits.round(COLUMN_DECIMALS[definition.column]).tolist()
+            sign = definition.improvement_sign
+            bounds = None if sign < 0 else lower, None if sign > 0 else upper
+            intervals.append(ReferenceInterval(*definition.key, sex, *bounds, len(values)))
+    return tuple(intervals)
+
+
+def _get_bandwidth_shift(visit: Visit, definition: MeasureDefinition) -> float:
+    """Return what to add to the measure for its value at 16 kHz."""
+    column = f"{definition.column}_bandwidth_shift"
+    return visit.result.get_value(definition.audio_type, column) or 0.0
 
 
 @cache

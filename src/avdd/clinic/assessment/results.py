@@ -23,9 +23,10 @@ from avdd.core.io import PathLike
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
+MIN_ADULT_AGE = 18
 FORMAT_VERSION = 1
 # Increment it whenever the same audio would get other values.
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 # The fields of VisitResult that its JSON omits, in the notation of pydantic's `exclude`.
 MEDIA_FIELDS: Any = {
     "files": {"__all__": {"spectrogram": True, "tasks": {"__all__": {"playback"}}}}
@@ -72,16 +73,16 @@ class RecordingRequest:
 
 
 class Cause(StrEnum):
-    """The kind of a Remark."""
+    """The kind of a Remark, in the order in which to correct them."""
 
     UNREADABLE = auto()
     SILENT = auto()
     TOO_SHORT = auto()
     TOO_LONG = auto()
     NOT_A_VOICE = auto()
-    TASK_NOT_FOUND = auto()
-    TOO_NOISY = auto()
     CLIPPED = auto()
+    TOO_NOISY = auto()
+    TASK_NOT_FOUND = auto()
     NARROW_BAND = auto()
     DROPOUTS = auto()
     HUM = auto()
@@ -195,6 +196,10 @@ class VisitResult:
         share = self.get_value("phrase", "screen_positive")
         return None if share is None else share >= 0.5
 
+    def has_cause(self, cause: Cause) -> bool:
+        """Return whether a value of any task was withheld for `cause`."""
+        return any(reason.code == cause for task in self.tasks for reason in task.reasons)
+
     def get_tasks(self, audio_type: str) -> list[TaskResult]:
         """Return the results for `audio_type`, in the order of the files."""
         return [task for task in self.tasks if task.audio_type == audio_type]
@@ -231,6 +236,11 @@ class Visit:
     language: str = "en"
     reference: tuple[ReferenceInterval, ...] = ()
     has_known_order: bool = True
+
+    @property
+    def is_child(self) -> bool:
+        """Whether the speaker is known to be younger than MIN_ADULT_AGE."""
+        return self.age is not None and self.age < MIN_ADULT_AGE
 
     @property
     def label(self) -> str:

@@ -8,16 +8,18 @@ from pathlib import Path
 import pandas as pd
 
 from avdd.clinic.assessment.assessor import Assessor
-from avdd.clinic.assessment.history import compute_digests, group_by_speaker, list_visits
+from avdd.clinic.assessment.definitions import ReferenceInterval
+from avdd.clinic.assessment.history import History, compute_digests, group_by_speaker, list_visits
 from avdd.clinic.assessment.inputs import VisitOptions, read_visits
 from avdd.clinic.assessment.outputs import open_output_directory
-from avdd.clinic.assessment.references import LANGUAGES
-from avdd.clinic.assessment.results import Cause, VisitResult
+from avdd.clinic.assessment.references import LANGUAGES, MIN_SPEAKER_COUNT, fit_intervals
+from avdd.clinic.assessment.results import METHOD_VERSION, Cause, VisitResult
 from avdd.clinic.assessment.tables import build_measures_table
 from avdd.clinic.assessment.updates import plan_updates
 from avdd.clinic.assessment.workers import assess_visits
 from avdd.core.errors import AvddError, format_suggestion
 from avdd.core.io import PathLike
+from avdd.features.praat.pitch import PitchRange
 from avdd.tables.rows import DateOrder
 from avdd.tables.speakers import normalize_speaker_id
 
@@ -31,6 +33,8 @@ def assess(
     visit: str | None = None,
     sex: str | None = None,
     age: float | None = None,
+    pitch_range: PitchRange | None = None,
+    reference: PathLike | None = None,
     language: str = "en",
     severity: bool = True,
     channel: int | None = None,
@@ -48,6 +52,8 @@ def assess(
         visit: The name of the visit, such as `pre`.
         sex: `female` or `male`, for the reference intervals.
         age: In years. A child gets no flags.
+        pitch_range: The pitch floor and ceiling in Hz. By default they are estimated.
+        reference: The output directory of an assessment of the clinic's own healthy speakers.
         language: The language of the sentences, which selects the published cut-offs.
         severity: Whether to estimate the ratings, which needs the `encoder` extra.
         channel: The microphone's channel, from 0.
@@ -69,11 +75,20 @@ def assess(
     assessor = Assessor(severity, encoder, playback=output is not None)
     paths = [recordings] if isinstance(recordings, str | os.PathLike) else recordings
     options = VisitOptions(
-        str(speaker or ""), str(date or ""), visit or "", sex or "", age, channel, None, date_order
+        str(speaker or ""),
+        str(date or ""),
+        visit or "",
+        sex or "",
+        age,
+        channel,
+        pitch_range and (pitch_range[0], pitch_range[1]),
+        date_order,
     )
     records = read_visits([os.fspath(path) for path in paths], options)
+    intervals = () if reference is None else _fit_reference(Path(reference))
     for record in records:
-        record.visit.language, record.digests = language, compute_digests(record.paths)
+        record.visit.language, record.visit.reference = language, intervals
+        record.digests = compute_digests(record.paths)
     with open_output_directory(Path(output)) if output is not None else nullcontext() as directory:
         stored_records = directory.records if directory else {}
         updates = plan_updates(records, list(stored_records.values()), severity)
@@ -136,7 +151,26 @@ def remove_visits(output: Path, options: VisitOptions) -> int:
     return len(records)
 
 
+def _fit_reference(directory: Path) -> tuple[ReferenceInterval, ...]:
+    """Return the intervals of the adults in the output `directory`, each at their first visit."""
+    visits = []
+    for records in group_by_speaker(History(directory).read_records()).values():
+        visits += [
+            visit
+            for visit in list_visits(records)
+            if visit.result.is_usable
+            and visit.result.method_version == METHOD_VERSION
+            and not visit.is_child
+        ][:1]
+    if not (intervals := fit_intervals(visits)):
+        raise AvddError(
+            f"{directory} has {len(visits)} adults who were measured by this version of avdd, and "
+            f"a reference needs valid measures of {MIN_SPEAKER_COUNT}. Assess your healthy "
+            "speakers with it as --output."
+        )
+    return intervals
+
+
 def _has_less(result: VisitResult, stored: VisitResult) -> bool:
     """Return whether measuring a stored visit again failed, in the model or in its process."""
-    causes = {reason.code for task in result.tasks for reason in task.reasons}
-    return result.is_rated < stored.is_rated or Cause.ANALYSIS_FAILED in causes
+    return result.is_rated < stored.is_rated or result.has_cause(Cause.ANALYSIS_FAILED)

@@ -1,8 +1,10 @@
 """Acoustic Breathiness Index (Barsties v. Latoszek, Maryn, Gerrits and De Bodt 2017)."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
 from avdd.features.praat.backend import PraatObject, run_command
 from avdd.features.praat.cepstrum import compute_cepstrogram, compute_cpps, find_cepstral_peaks
@@ -13,6 +15,25 @@ _WINDOW_SECONDS = 0.1
 _SEARCH_RADIUS_HZ = 20
 _COARSE_BIN_HZ = 6
 _PROTOCOL_SAMPLE_RATE = 44_100
+# Praat's 0 dB, and its level of an empty bin, which a DC bin can be.
+_REFERENCE_POWER, _MIN_POWER = 4e-10, 1e-30
+
+
+class _Ltas(NamedTuple):
+    """Praat's long-term average spectrum; querying Praat's own object takes longer."""
+
+    frequencies_hz: np.ndarray
+    levels_db: np.ndarray
+
+    def find_bins(self, low_hz: float, high_hz: float) -> slice:
+        """Return the bins from `low_hz` to `high_hz`; without any, the two around that range."""
+        first = self.frequencies_hz.searchsorted(low_hz)
+        stop = self.frequencies_hz.searchsorted(high_hz, "right")
+        return slice(first, stop) if first < stop else slice(first - 1, first + 1)
+
+    def get_levels(self, low_hz: float, high_hz: float) -> np.ndarray:
+        """Return the levels of `find_bins`."""
+        return self.levels_db[self.find_bins(low_hz, high_hz)]
 
 
 def compute_abi(voiced_speech: PraatObject, vowel: PraatObject) -> float:
@@ -23,7 +44,7 @@ def compute_abi(voiced_speech: PraatObject, vowel: PraatObject) -> float:
         vowel: A Praat Sound of at most 3 s of sustained /a/, at the same sample rate.
     """
     sound = run_command([voiced_speech, vowel], "Concatenate")
-    report = compute_voice_report(sound, "ac", min_f0_hz=70)
+    report = compute_voice_report(sound, "ac", pitch_range=(70, 600))
     high_frequency_noise, harmonic_depth_db, h1_h2_db = _compute_spectral_terms(sound)
     return 2.9257400394 * (
         5.0447730915
@@ -55,26 +76,37 @@ def _compute_spectral_terms(sound: PraatObject) -> list[float]:
 
 def _measure_window(window: PraatObject, f0_estimate_hz: float) -> tuple[float, float, float]:
     """Return the high-frequency noise, Dejonckere's harmonics-to-noise ratio, and H1-H2."""
-    spectrum = window.to_spectrum(fast=True)
-    fine = run_command(spectrum, "To Ltas (1-to-1)")
-    coarse = run_command(spectrum, "To Ltas", _COARSE_BIN_HZ)
-    floor_db = run_command(fine, "Get minimum", 0, 10_000, "None")
-    low_band_db = run_command(fine, "Get mean", 0, 6000, "energy") - floor_db
-    high_band_db = run_command(fine, "Get mean", 6000, 10_000, "energy") - floor_db
+    fft_size = 1 << (window.nx - 1).bit_length()
+    power = np.abs(fft.rfft(window.values[0], fft_size)) ** 2
+    power *= 2 * window.dx / fft_size / _REFERENCE_POWER
+    frequencies_hz = fft.rfftfreq(fft_size, window.dx)
+    bin_edges_hz = np.r_[0, frequencies_hz[1:] - frequencies_hz[1] / 2, frequencies_hz[-1]]
+    cumulative_energy = np.r_[0, np.cumsum(power * np.diff(bin_edges_hz))]
+
+    def compute_band_levels(edges_hz: np.ndarray) -> np.ndarray:
+        edges_hz = np.minimum(edges_hz, frequencies_hz[-1])
+        energy = np.diff(np.interp(edges_hz, bin_edges_hz, cumulative_energy))
+        return 10 * np.log10(energy / np.maximum(np.diff(edges_hz), 1) + _MIN_POWER)
+
+    # `To Ltas (1-to-1)`, and `To Ltas: 6` up to beyond the second harmonic.
+    fine = _Ltas(frequencies_hz, 10 * np.log10(power + _MIN_POWER))
+    coarse_edges_hz = np.arange(0, 1000, _COARSE_BIN_HZ)
+    coarse = _Ltas(coarse_edges_hz[1:] - _COARSE_BIN_HZ / 2, compute_band_levels(coarse_edges_hz))
+    floor_db = fine.get_levels(0, 10_000).min()
+    low_band_db, high_band_db = compute_band_levels(np.array([0, 6000, 10_000])) - floor_db
 
     radius = _SEARCH_RADIUS_HZ
-    f0_range = (f0_estimate_hz - radius, f0_estimate_hz + radius)
-    f0_hz = run_command(coarse, "Get frequency of maximum", *f0_range, "None")
+    f0_bins = coarse.find_bins(f0_estimate_hz - radius, f0_estimate_hz + radius)
+    f0_hz = coarse.frequencies_hz[f0_bins][coarse.levels_db[f0_bins].argmax()]
 
-    def get_peak_db(levels: PraatObject, harmonic: int) -> float:
-        centre = harmonic * f0_hz
-        return run_command(levels, "Get maximum", centre - radius, centre + radius, "None")
+    def get_peak_db(spectrum: _Ltas, harmonic: int) -> float:
+        return spectrum.get_levels(harmonic * f0_hz - radius, harmonic * f0_hz + radius).max()
 
     first = math.ceil(500 / f0_hz)
     peaks_db = [get_peak_db(fine, index) for index in range(first, int(1500 / f0_hz) + 1)]
     valleys_db = [
-        run_command(fine, "Get minimum", n * f0_hz + radius, (n + 1) * f0_hz - radius, "None")
-        for n in range(first, int(1500 / f0_estimate_hz))
+        fine.get_levels(index * f0_hz + radius, (index + 1) * f0_hz - radius).min()
+        for index in range(first, int(1500 / f0_estimate_hz))
     ]
     return (
         low_band_db / high_band_db if high_band_db > 0 else math.nan,

@@ -13,7 +13,7 @@ from scipy import fft, sparse
 from avdd.features.praat.backend import PraatObject, run_command
 
 _MIN_F0_HZ = 60
-_MAX_F0_HZ = 330
+MAX_F0_HZ = 330
 _TIME_STEP_SECONDS = 0.002
 _SAMPLE_RATE = 10_000
 _WINDOW_SECONDS = 2 * (3 / _MIN_F0_HZ)
@@ -41,7 +41,7 @@ def compute_cpps(sound: PraatObject) -> float:
         bin_count, _QUEFRENCY_WINDOW_SECONDS / _QUEFRENCY_STEP_SECONDS, 0
     )
     smoothed = np.ascontiguousarray((time_filter @ power) @ quefrency_filter.T)
-    return float(find_cepstral_peaks(smoothed, _MAX_F0_HZ).prominence_db.mean(dtype=float))
+    return float(find_cepstral_peaks(smoothed, MAX_F0_HZ).prominence_db.mean(dtype=float))
 
 
 def compute_cepstrogram(sound: PraatObject) -> np.ndarray:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from avdd.features.praat.backend import PraatObject, run_command
+from avdd.features.praat.pitch import STANDARD_PITCH_RANGE, PitchRange
 
-_MIN_F0_HZ = 75
-_MAX_F0_HZ = 600
 _THRESHOLDS = (0.03, 0.45)  # silence, voicing
 MAX_PERIOD_FACTOR = 1.3
 MAX_AMPLITUDE_FACTOR = 1.6
@@ -45,7 +44,9 @@ _REPORT_LABELS = {
 
 
 def compute_voice_report(
-    sound: PraatObject, pitch_method: Literal["cc", "ac"], min_f0_hz: float = _MIN_F0_HZ
+    sound: PraatObject,
+    pitch_method: Literal["cc", "ac"],
+    pitch_range: PitchRange = STANDARD_PITCH_RANGE,
 ) -> VoiceReport:
     """Analyse a Praat Sound with Praat's standard settings.
 
@@ -53,38 +54,31 @@ def compute_voice_report(
         sound: The Praat Sound.
         pitch_method: Cross-correlation, which Praat's manual prescribes for sustained vowels, or
             autocorrelation.
-        min_f0_hz: The pitch floor.
+        pitch_range: The pitch floor and ceiling.
     """
-    pitch = _track_pitch(sound, pitch_method, min_f0_hz)
+    pitch = _track_pitch(sound, pitch_method, pitch_range)
     pulses = run_command([sound, pitch], "To PointProcess (cc)")
-    return _create_report(sound, pitch, pulses, min_f0_hz)
-
-
-def check_pitch_range(floor_hz: float, ceiling_hz: float) -> None:
-    """Raise ValueError unless a voice can be tracked from `floor_hz` to `ceiling_hz`."""
-    if not 30 <= floor_hz < ceiling_hz <= 2000:
-        raise ValueError(
-            f"the pitch range {floor_hz:g} to {ceiling_hz:g} Hz must rise, within 30 to 2,000 Hz"
-        )
+    return _create_report(sound, pitch, pulses, pitch_range)
 
 
 def compute_hnr(sound: PraatObject) -> float:
     """Return the HNR of the cross-correlation voice report."""
-    pitch = _track_pitch(sound, "cc", _MIN_F0_HZ)
+    pitch = _track_pitch(sound, "cc", STANDARD_PITCH_RANGE)
     # The HNR depends on the Pitch alone, so the pulses need not be located in the waveform.
-    return _create_report(sound, pitch, run_command(pitch, "To PointProcess"), _MIN_F0_HZ).hnr_db
+    pulses = run_command(pitch, "To PointProcess")
+    return _create_report(sound, pitch, pulses, STANDARD_PITCH_RANGE).hnr_db
 
 
-def _track_pitch(sound: PraatObject, method: str, min_f0_hz: float) -> PraatObject:
+def _track_pitch(sound: PraatObject, method: str, pitch_range: PitchRange) -> PraatObject:
     costs = (0.01, 0.35, 0.14)  # octave, octave jump, voiced/unvoiced
-    settings = (0, min_f0_hz, 15, "no", *_THRESHOLDS, *costs, _MAX_F0_HZ)
+    settings = (0, pitch_range[0], 15, "no", *_THRESHOLDS, *costs, pitch_range[1])
     return run_command(sound, f"To Pitch ({method})", *settings)
 
 
 def _create_report(
-    sound: PraatObject, pitch: PraatObject, pulses: PraatObject, min_f0_hz: float
+    sound: PraatObject, pitch: PraatObject, pulses: PraatObject, pitch_range: PitchRange
 ) -> VoiceReport:
-    report_settings = (min_f0_hz, _MAX_F0_HZ, MAX_PERIOD_FACTOR, MAX_AMPLITUDE_FACTOR, *_THRESHOLDS)
+    report_settings = (*pitch_range, MAX_PERIOD_FACTOR, MAX_AMPLITUDE_FACTOR, *_THRESHOLDS)
     text = run_command([sound, pitch, pulses], "Voice report", 0, 0, *report_settings)
     return VoiceReport(**{name: _parse_number(text, key) for name, key in _REPORT_LABELS.items()})
 

@@ -1,0 +1,70 @@
+"""Whether the recording conditions allow a comparison: with another visit, or with a reference."""
+
+import math
+
+from avdd.clinic.assessment.definitions import INDICES, RECOMMENDED_SNR_DB, MeasureDefinition
+from avdd.clinic.assessment.results import Cause, Visit, VisitResult
+
+# The decay of the two halves of one session differs by less, and most rooms lower it by over 6 dB.
+_MAX_DECAY_DIFFERENCE_DB = 4
+# Above this SNR, noise moves no measure by a third of its minimal detectable change.
+_NEGLIGIBLE_NOISE_SNR_DB = 35
+_MAX_SNR_DIFFERENCE_DB = 6
+_MIN_REFERENCE_DECAY_DB = 18
+_MIN_REFERENCE_BANDWIDTH_HZ = 8000
+_EQUIPMENT_HEADINGS = ("device", "microphone", "recorder", "room")
+
+
+def find_channel_difference(definition: MeasureDefinition, earlier: Visit, later: Visit) -> str:
+    """Return how the conditions of two visits differ enough to move a measure, if they do."""
+    first, second = earlier.result, later.result
+    for heading in sorted(earlier.annotations.keys() & later.annotations.keys()):
+        names = {visit.annotations[heading].casefold() for visit in (earlier, later)}
+        if heading.casefold() in _EQUIPMENT_HEADINGS and len(names) > 1:
+            return f"the {heading.casefold()} has changed"
+    if first.has_cause(Cause.NOISE_SUPPRESSION) != second.has_cause(Cause.NOISE_SUPPRESSION):
+        return "one visit was recorded with noise suppression"
+    # Only speech shows the reverberation, which holds for the visit's vowel too.
+    decays_db = [result.get_value("phrase", "decay_db") or math.nan for result in (first, second)]
+    if abs(decays_db[0] - decays_db[1]) > _MAX_DECAY_DIFFERENCE_DB:
+        return "the room's reverberation or noise, or the microphone's distance, has changed"
+    snrs_db = [_get_snr_db(definition, result) for result in (first, second)]
+    if abs(snrs_db[0] - snrs_db[1]) > _MAX_SNR_DIFFERENCE_DB and (
+        min(snrs_db) < _NEGLIGIBLE_NOISE_SNR_DB
+    ):
+        return f"the SNR has changed from {snrs_db[0]:.0f} to {snrs_db[1]:.0f} dB"
+    # Only AVQI and ABI reach beyond 8 kHz.
+    max_hz = 10_000 if definition.column in INDICES else _MIN_REFERENCE_BANDWIDTH_HZ
+    bandwidths_hz = [min(_get_bandwidth_hz(definition, r), max_hz) for r in (first, second)]
+    return "the recorder's bandwidth has changed" if len(set(bandwidths_hz)) > 1 else ""
+
+
+def find_poor_channel(definition: MeasureDefinition, result: VisitResult) -> str:
+    """Return how `result` was recorded worse than the built-in reference speakers, if it was."""
+    if definition.column == "f0_mean_hz":
+        return ""
+    if result.has_cause(Cause.NOISE_SUPPRESSION):
+        return "the recorder suppresses noise"
+    if _get_bandwidth_hz(definition, result) < _MIN_REFERENCE_BANDWIDTH_HZ:
+        return "the bandwidth is too narrow"
+    if (result.get_value("phrase", "decay_db") or math.inf) < _MIN_REFERENCE_DECAY_DB:
+        return "the room is too reverberant or noisy"
+    # Noise that leaves the measures valid at all hardly moves the severity.
+    if definition.column != "severity" and _get_snr_db(definition, result) < RECOMMENDED_SNR_DB:
+        return f"the SNR is below {RECOMMENDED_SNR_DB} dB"
+    return ""
+
+
+def _list_condition(definition: MeasureDefinition, result: VisitResult, column: str) -> list[float]:
+    """Return `column` of each repetition that gave the measure, and of an index's vowels."""
+    tasks = [t for t in result.get_tasks(definition.audio_type) if definition.column in t.values]
+    tasks += result.get_tasks("vowel_a") if definition.column in INDICES else []
+    return [task.values[column] for task in tasks if column in task.values]
+
+
+def _get_snr_db(definition: MeasureDefinition, result: VisitResult) -> float:
+    return min(_list_condition(definition, result, "snr_db"), default=math.nan)
+
+
+def _get_bandwidth_hz(definition: MeasureDefinition, result: VisitResult) -> float:
+    return min(_list_condition(definition, result, "bandwidth_hz"), default=math.inf)
