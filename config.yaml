@@ -6,6 +6,8 @@ datasets: [demo]
 test_datasets: []
 # Also combined, vowel_i, vowel_u, read_text, free_speech, and any type that your table names.
 audio_types: [vowel_a, phrase]
+# What the audio type `combined` fuses, once per visit; see docs/method.md.
+combined_audio_types: [vowel_a, phrase]
 # One model for each; `both` is trained on everyone.
 genders: [male, female, both]
 # Also smote_under, class_weight and age_weight.

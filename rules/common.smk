@@ -85,7 +85,7 @@ def get_training_data(wildcards):
 
 
 def get_all_cohorts(wildcards):
-    return list(jobs.get_cohorts(get_plan().all_experiments).values())
+    return list(dict.fromkeys(jobs.get_cohorts(get_plan().all_experiments).values()))
 
 
 def get_model_pattern(method, stem):

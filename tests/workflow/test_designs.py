@@ -35,6 +35,7 @@ def test_a_fixed_partition_reports_its_test_rows(directory):
     assert "trained and tested once" in (directory / "results/manuscript/methods.tex").read_text()
 
 
+@pytest.mark.filterwarnings("ignore:A single label", "ignore:y_pred contains")
 def test_leave_one_speaker_out_serves_the_report_and_the_notebook(directory):
     targets = ["audit", "operating_points", "results/tables/recordings.csv", "tables"]
     summary, recordings = run_design(directory, {"folds": "leave_one_speaker_out"}, *targets)

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from avdd.audio.base import FULL_RANGE, DeclineReason, TimeRange, UnusableAudioError
 from avdd.audio.recording import Recording, load_recording
 from avdd.core.concurrency import get_core_count, map_in_threads
+from avdd.core.constants import TABLE_SUFFIXES
+from avdd.core.errors import raise_if_any
 from avdd.core.io import PathLike
 from avdd.core.sources import find_recordings
 
@@ -25,6 +28,42 @@ def expand_directories(paths: PathLike | Iterable[PathLike]) -> Iterator[tuple[s
             yield from ((file, path) for file in find_recordings(Path(path)) or [path])
         else:
             yield path, ""
+
+
+class VisitFile(NamedTuple):
+    """One recording to score. A combined model joins those of equal `visit`."""
+
+    path: str
+    visit: str
+    time_range: TimeRange = FULL_RANGE
+    # Empty unless a table states it.
+    audio_type: str = ""
+
+
+def is_table(path: str) -> bool:
+    """Return whether a command reads the argument `path` as a recordings table."""
+    return Path(path).suffix.lower() in TABLE_SUFFIXES and not Path(path).is_dir()
+
+
+def find_visit_files(recordings: PathLike | Iterable[PathLike]) -> list[VisitFile]:
+    """Return the rows of one recordings table, or else the files of `expand_directories`.
+
+    Raises:
+        AvddError: If the table is invalid.
+    """
+    paths = list_paths(recordings)
+    if len(paths) != 1 or not is_table(paths[0]):
+        return [VisitFile(path, directory) for path, directory in expand_directories(paths)]
+    from avdd.tables.recordings import TableSchema, read_recordings_table
+
+    fields = ("audio_type", "date", "visit", "start", "end")
+    table = read_recordings_table(paths[0], TableSchema(fields, required=()))
+    raise_if_any(table.problems)
+    has_types = "audio_type" in table.fields
+    return [
+        VisitFile(row.path, row.visit, TimeRange(row.start, row.end), row.audio_type * has_types)
+        for row in table.rows
+    ]
 
 
 def load_file(path: str, channel: int | None, time_range: TimeRange = FULL_RANGE) -> Recording:

@@ -7,11 +7,17 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from avdd.audio.base import UnusableAudioError
-from avdd.core.constants import DETECTION_COLUMNS, REGRESSION_COLUMNS
+from avdd.audio.base import DeclineReason, UnusableAudioError
+from avdd.core.constants import DETECTION_COLUMNS, REGRESSION_COLUMNS, SESSION, SESSION_TASKS
 from avdd.core.errors import AvddError
 from avdd.core.io import PathLike
-from avdd.inference.files import expand_directories, load_file, map_recordings
+from avdd.inference.files import (
+    VisitFile,
+    expand_directories,
+    find_visit_files,
+    load_file,
+    map_recordings,
+)
 from avdd.inference.predictor import (
     NO_DECISION,
     DetectionPredictor,
@@ -52,6 +58,7 @@ def predict(
 
     A file that holds a whole session is cut to the model's task. A combined model decides once
     per visit: each session is one visit, so is each directory, and so are the other files together.
+    A detector also takes one table, with `path` and `speaker`, and any `visit` and `audio_type`.
 
     Args:
         model: A model, the path of one, or "pretrained:severity".
@@ -76,44 +83,63 @@ def predict(
     if not model.analyzes_speech:
         warnings.warn(_RETRAINING_NOTICE, stacklevel=2)
     channel = model.channel if channel is None else channel
-    files = list(expand_directories(recordings))
     if isinstance(model, Detector):
+        files = find_visit_files(recordings)
         model.get_threshold(operating_point)  # raises before the encoder is loaded
         if model.decline_reason:
-            rows = [(path, NO_DECISION, math.nan, model.decline_reason) for path, _ in files]
+            rows = [(file.path, NO_DECISION, math.nan, model.decline_reason) for file in files]
             return pd.DataFrame(rows, columns=DETECTION_COLUMNS)
         predictor = DetectionPredictor(model, encoder, input_validation)
         return _classify_files(predictor, files, channel, operating_point)
     if operating_point is not None:
         raise AvddError("a regression model has no operating points.")
-    return _estimate_files(RegressionPredictor(model, encoder, input_validation), files, channel)
+    predictor = RegressionPredictor(model, encoder, input_validation)
+    return _estimate_files(predictor, list(expand_directories(recordings)), channel)
 
 
 def _classify_files(
     predictor: DetectionPredictor,
-    files: Sequence[tuple[str, str]],
+    files: Sequence[VisitFile],
     channel: int | None,
     operating_point: str | None,
 ) -> pd.DataFrame:
     model = predictor.model
-    results = map_recordings(
-        lambda file: predictor.extract_features(load_file(file[0], channel)), files
-    )
+    results = map_recordings(lambda file: _extract_file(predictor, file, channel), files)
     predictions = {
         index: Prediction(error=result)
         for index, result in enumerate(results)
         if isinstance(result, UnusableAudioError)
     }
-    for case in group_cases(model, [directory for _, directory in files], results):
+    for case in group_cases(model, [file.visit for file in files], results):
         prediction = classify_features(
             model, case.recordings, operating_point, predictor.input_validation
         )
         predictions |= dict.fromkeys(case.file_indices, prediction)
     rows = [
-        (files[index][0], decision, probability, str(error or ""))
+        (files[index].path, decision, probability, str(error or ""))
         for index, (decision, probability, error) in sorted(predictions.items())
     ]
     return pd.DataFrame(rows, columns=DETECTION_COLUMNS)
+
+
+def _extract_file(
+    predictor: DetectionPredictor, file: VisitFile, channel: int | None
+) -> list[RecordingFeatures]:
+    """Return the features of each task in `file`, with any audio type that a table states."""
+    audio_types = predictor.model.audio_type_models
+    recording = load_file(file.path, channel, file.time_range)
+    if len(audio_types) == 1 or not file.audio_type:
+        return predictor.extract_features(recording)
+    names = SESSION_TASKS if file.audio_type == SESSION else [file.audio_type]
+    if not (names := [name for name in names if name in audio_types]):
+        raise UnusableAudioError(
+            DeclineReason.WRONG_TASK,
+            "its audio_type is {audio_type}, and the model takes {audio_types}",
+            audio_type=file.audio_type,
+            audio_types=", ".join(audio_types),
+        )
+    tasks = {n: recording.get_task(n) if file.audio_type == SESSION else recording for n in names}
+    return [predictor.extract_stated_task(task, name) for name, task in tasks.items()]
 
 
 def _estimate_files(

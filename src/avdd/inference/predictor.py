@@ -40,12 +40,14 @@ class RecordingFeatures:
         descriptors: The channel descriptors, by band rate.
         speech_seconds: The duration without pauses.
         signal_error: Why its signal would be declined, if input validation is off.
+        audio_type: Its task, if the user has stated it.
     """
 
     features: dict[tuple[str, int], np.ndarray]
     descriptors: dict[int, np.ndarray]
     speech_seconds: float
     signal_error: UnusableAudioError | None = None
+    audio_type: str = ""
 
     def get_row(self, model: Model, audio_type: str) -> np.ndarray:
         """Return the input of the scorer of `audio_type` in `model`, shape (columns,)."""
@@ -124,6 +126,10 @@ class Predictor[M: Model]:
 
 class DetectionPredictor(Predictor[Detector]):
     """The predictor of a detector."""
+
+    def extract_stated_task(self, task: Recording, audio_type: str) -> RecordingFeatures:
+        """Return the features of `task`, which is known to hold just `audio_type`."""
+        return replace(self._extract_task(task), audio_type=audio_type)
 
     def classify(self, *visit: AudioInput, operating_point: str | None = None) -> Prediction:
         """Decide one case: a recording, a session or, for a combined model, a vowel and phrases."""
@@ -245,20 +251,31 @@ def stack_features(
 
 def compute_score(model: Detector, recordings: Mapping[str, Sequence[RecordingFeatures]]) -> float:
     """Return the weighted mean score of `recordings`, from `group_by_audio_type`."""
-    score = 0.0
+    score = total_weight = 0.0
     for audio_type, repetitions in recordings.items():
         submodel = model.audio_type_models[audio_type]
         rows = stack_features(model, audio_type, repetitions).features
         score += submodel.weight * float(np.mean(submodel.scorer(rows)))
-    return model.score_mapping(score)
+        total_weight += submodel.weight
+    return model.score_mapping(score / total_weight)
 
 
 def group_by_audio_type(
     model: Model, visit: Sequence[RecordingFeatures]
 ) -> dict[str, list[RecordingFeatures]]:
-    """Assign each recording of `visit` to the audio type whose training rows are closest."""
+    """Assign each recording of `visit` to its stated audio type, or else to the closest one."""
     if len(model.audio_type_models) == 1:
         return {audio_type: list(visit) for audio_type in model.audio_type_models}
+    if model.fuses_named_types and all(recording.audio_type for recording in visit):
+        stated_types = dict.fromkeys(recording.audio_type for recording in visit)
+        return {name: [r for r in visit if r.audio_type == name] for name in stated_types}
+    if model.fuses_named_types:
+        raise UnusableAudioError(
+            DeclineReason.NOT_ONE_VISIT,
+            "this model cannot tell {audio_types} apart by their sound; give it a table with the "
+            "columns path, speaker and audio_type",
+            audio_types=", ".join(model.audio_type_models),
+        )
 
     def compute_distance(recording: RecordingFeatures, audio_type: str) -> float:
         scaler = model.audio_type_models[audio_type].scorer.scaler
@@ -268,6 +285,8 @@ def group_by_audio_type(
     phrases: list[RecordingFeatures] = []
     for recording in visit:
         is_vowel = compute_distance(recording, "vowel_a") < compute_distance(recording, "phrase")
+        if recording.audio_type:
+            is_vowel = recording.audio_type == "vowel_a"
         (vowels if is_vowel else phrases).append(recording)
     if len(vowels) != 1 or not phrases:
         raise UnusableAudioError(

@@ -109,6 +109,8 @@ def _check_model(model: Detector) -> None:
         raise AvddError("a model of format 1 cannot be calibrated. Retrain it with this release.")
     if model.decline_reason:
         raise AvddError(f"this model cannot be calibrated ({model.decline_reason}).")
+    if model.fuses_named_types:
+        raise AvddError("a combined model can be calibrated only if it fuses vowel_a and phrase.")
     if model.is_site_calibrated:
         raise AvddError("this model is already calibrated for a site. Calibrate the original.")
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from avdd.audio.base import FULL_RANGE, TimeRange
-from avdd.core.constants import PATHOLOGICAL, SESSION, SESSION_TASKS, TABLE_SUFFIXES
+from avdd.core.constants import PATHOLOGICAL, SESSION, SESSION_TASKS
 from avdd.core.errors import AvddError, raise_if_any
 from avdd.core.io import PathLike
 from avdd.core.sources import walk_files
-from avdd.inference.files import expand_directories, list_paths
+from avdd.inference.files import expand_directories, is_table, list_paths
 from avdd.tables.fields import parse_label
 from avdd.tables.recordings import read_recordings_table
 
@@ -43,7 +43,7 @@ def find_site_files(
         AvddError: If the label of a file is ambiguous.
     """
     arguments = list_paths(recordings)
-    tables = [path for path in arguments if _is_table(path)]
+    tables = [path for path in arguments if is_table(path)]
     if not tables:
         return _label_files(arguments)
     if len(arguments) > 1:
@@ -52,10 +52,6 @@ def find_site_files(
             "List every recording in it."
         )
     return _read_table(tables[0], audio_types)
-
-
-def _is_table(path: str) -> bool:
-    return Path(path).suffix.lower() in TABLE_SUFFIXES and not Path(path).is_dir()
 
 
 def _read_table(path: str, audio_types: Sequence[str]) -> list[SiteFile]:
@@ -135,7 +131,7 @@ def _check_unused_tables(arguments: Sequence[str], healthy_paths: set[str]) -> N
     """Raise AvddError if a table in a directory of `arguments` lists a path as a patient's."""
     healthy = set(map(_get_parts, healthy_paths))
     sources = (file for path in arguments if Path(path).is_dir() for file in walk_files(Path(path)))
-    for table_path in (source.path for source in sources if _is_table(source.path)):
+    for table_path in (source.path for source in sources if is_table(source.path)):
         try:
             rows = read_recordings_table(table_path).rows
         except AvddError:

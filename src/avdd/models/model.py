@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, override
 import numpy as np
 
 from avdd.audio.preprocessing import Preprocessing
+from avdd.core.constants import SESSION_TASKS
 from avdd.core.errors import AvddError, format_suggestion
 from avdd.core.installation import require_full_package
 from avdd.features.spec import FeatureSetSpec
@@ -87,6 +88,14 @@ class Model:
     card: Mapping[str, Any]
     # False for a model of format 1, which neither cuts a session nor checks for a voice.
     analyzes_speech: bool = field(default=True, kw_only=True)
+
+    @property
+    def fuses_named_types(self) -> bool:
+        """Whether it is a `combined` model of other audio types than one vowel and phrases.
+
+        A visit may then lack some of them, and only a table can say which recording is which.
+        """
+        return len(self.audio_type_models) > 1 and self.audio_type_models.keys() != {*SESSION_TASKS}
 
     @property
     def preprocessing(self) -> Preprocessing | None:

@@ -1,6 +1,6 @@
 """Identifiers of experiments and their data, passed between stages in place of parsed paths."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ GENDERS = ("male", "female", "both")
 POOL_KIND = "pool"
 SYNTHETIC_CAVEAT = "synthetic voices"
 SHARED_SPEAKERS_CAVEAT = "speakers shared between training and test"
-# The weight of each audio type in a visit's score. Fixed in advance, never tuned.
+# The weight of each audio type in the default `combined` score. Fixed in advance, never tuned.
 COMBINED_WEIGHTS = {"vowel_a": 0.3, "phrase": 0.7}
 _COPIES_QUALIFIER = "copies-"
 
@@ -65,19 +65,24 @@ class Split(NamedTuple):
         return f"{self.fold}_repeat{self.repeat}" if self.repeat > 1 else str(self.fold)
 
 
-def get_audio_type_weights(audio_type: str) -> dict[str, float]:
-    """Return the audio types that make up `audio_type`, with their weights in its score."""
-    return COMBINED_WEIGHTS if audio_type == "combined" else {audio_type: 1.0}
+def get_components(audio_type: str, combined_types: Sequence[str]) -> Sequence[str]:
+    """Return the audio types whose recordings make up `audio_type`."""
+    return combined_types if audio_type == "combined" else [audio_type]
 
 
-def get_tasks(keys: Iterable[ExperimentKey]) -> list[TaskKey]:
+def get_tasks(keys: Iterable[ExperimentKey], combined_types: Sequence[str]) -> list[TaskKey]:
     """Return the distinct tasks whose recordings the experiments `keys` use, in order."""
     tasks = (
         TaskKey(key.dataset, audio_type)
         for key in keys
-        for audio_type in get_audio_type_weights(key.audio_type)
+        for audio_type in get_components(key.audio_type, combined_types)
     )
     return list(dict.fromkeys(tasks))
+
+
+def has_fixed_weights(combined_types: Iterable[str]) -> bool:
+    """Return whether `combined` is the default: complete visits, under `COMBINED_WEIGHTS`."""
+    return set(combined_types) == COMBINED_WEIGHTS.keys()
 
 
 def qualify_feature_set(

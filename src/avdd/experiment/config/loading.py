@@ -1,23 +1,28 @@
 """Reading a user's config, merging it over the defaults, and validating it before any job runs."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast, get_args, override
 
 import yaml
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, WrapValidator
 from pydantic.fields import FieldInfo
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from avdd.core.errors import AvddError, format_suggestion, raise_if_any
 from avdd.experiment.config.definitions import find_definition_problems, resolve_definitions
 from avdd.experiment.config.keys import (
+    COMBINED_WEIGHTS,
     GENDERS,
     POOL_KIND,
     Design,
+    ExperimentKey,
+    TaskKey,
     get_base_name,
+    get_tasks,
     get_validation_feature_set,
+    has_fixed_weights,
 )
 from avdd.experiment.config.registry import (
     BALANCING_METHODS,
@@ -54,6 +59,13 @@ _STUDY_FOLD_COUNT = 5
 type FoldCount = Annotated[int, Field(ge=2, le=50)]
 
 
+def _check_combined_types(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(names) < 2 or "combined" in names:
+        raise PydanticCustomError("combined", "Input must be two or more other audio types")
+    # A visit has the measures of its first type, so the default has one order.
+    return tuple(COMBINED_WEIGHTS) if has_fixed_weights(names) else names
+
+
 def _parse_folds(value: object, _: object) -> object:
     """Report the error of one alternative, where a union would report both."""
     is_word = isinstance(value, str) and not value[:1].isdecimal()
@@ -73,6 +85,10 @@ class Config(
 
     datasets: Names = ("demo",)
     audio_types: Names = ("vowel_a", "phrase")
+    combined_audio_types: Annotated[Names, AfterValidator(_check_combined_types)] = (
+        "vowel_a",
+        "phrase",
+    )
     genders: Names = GENDERS
     studies: OptionalNames = ("audit", "error_analysis", "operating_points")
     targets: OptionalNames = ()
@@ -97,6 +113,10 @@ class Config(
     def fold_count(self) -> int:
         """The number of folds in the speaker partition."""
         return self.folds if isinstance(self.folds, int) else _STUDY_FOLD_COUNT
+
+    def get_tasks(self, keys: Iterable[ExperimentKey]) -> list[TaskKey]:
+        """Return the distinct tasks whose recordings the experiments `keys` use, in order."""
+        return get_tasks(keys, self.combined_audio_types)
 
     def supports_study(self, study: str) -> bool:
         """Return whether `study` can run. A fixed partition has no folds to train again on."""

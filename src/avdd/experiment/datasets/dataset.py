@@ -14,7 +14,7 @@ from avdd.experiment.config.keys import (
     SHARED_SPEAKERS_CAVEAT,
     SYNTHETIC_CAVEAT,
     Design,
-    get_audio_type_weights,
+    has_fixed_weights,
 )
 from avdd.experiment.datasets.feature_store import FeatureTable
 
@@ -55,7 +55,7 @@ class Dataset:
 
     @cached_property
     def cases(self) -> pd.DataFrame:
-        """One row per case, ordered by case index; a visit has its vowel's measures."""
+        """One row per case, ordered by case index; a visit has its first row's measures."""
         cases = self.rows[self.rows.case >= 0].drop_duplicates("case").sort_values("case")
         cases = cases.reset_index(drop=True)
         return cases.assign(recording=cases.visit) if self.audio_type == "combined" else cases
@@ -82,6 +82,18 @@ class Dataset:
         return {"dataset": self.name, "audio_type": self.audio_type, "gender": self.gender}
 
     @property
+    def learns_fusion(self) -> bool:
+        """Whether a visit may lack audio types, whose weights are chosen in training."""
+        return "learns_fusion" in self.rows
+
+    @cached_property
+    def audio_types(self) -> list[str]:
+        """The audio types of the rows: one, unless `audio_type` is `combined`."""
+        if self.learns_fusion:
+            return self.rows.audio_type.unique().tolist()
+        return list(COMBINED_WEIGHTS) if self.audio_type == "combined" else [self.audio_type]
+
+    @property
     def design(self) -> Design:
         """How the test scores are obtained."""
         return get_design(self.rows)
@@ -99,7 +111,7 @@ class Dataset:
     def select_cases(self, mask: Mask) -> Dataset:
         """Return this dataset with cases of exactly the real rows under `mask`."""
         is_scored = mask & (self.rows.copy_index == 0)
-        case = _number_cases(self.rows, is_scored, len(get_audio_type_weights(self.audio_type)))
+        case = _number_cases(self.rows, is_scored, len(self.audio_types))
         return replace(self, rows=self.rows.assign(case=case))
 
     @property
@@ -124,7 +136,7 @@ class Dataset:
 
     def iter_audio_types(self, mask: Mask) -> Iterator[tuple[str, pd.DataFrame]]:
         """Yield each audio type with its rows under `mask`, of shape (len(rows),)."""
-        for audio_type in get_audio_type_weights(self.audio_type):
+        for audio_type in self.audio_types:
             yield audio_type, self.rows[mask & (self.rows.audio_type == audio_type)]
 
     def check_classes(self, training_rows: pd.DataFrame) -> None:
@@ -145,11 +157,24 @@ class Dataset:
         """Return the column count of each feature set of `audio_type`."""
         return [len(table.columns) for table in self.features[audio_type]]
 
-    def aggregate_scores(self, row_scores: np.ndarray) -> np.ndarray:
-        """Return shape (len(cases),) from `row_scores` of shape (len(rows),). NaN propagates."""
-        case = self.rows.case.to_numpy()
-        weighted_scores = row_scores * self.rows.case_weight.to_numpy()
-        return np.bincount(case[case >= 0], weighted_scores[case >= 0])
+    def aggregate_scores(
+        self, row_scores: np.ndarray, fusion_weights: Mapping[str, float] | None = None
+    ) -> np.ndarray:
+        """Return shape (len(cases),) from `row_scores` of shape (len(rows),). NaN propagates.
+
+        If `learns_fusion`, a score is the mean over the audio types that the visit has, under
+        `fusion_weights` or else equal weights.
+        """
+        is_scored = self.rows.case.to_numpy() >= 0
+        case, weights = (
+            self.rows.case.to_numpy()[is_scored],
+            self.rows.case_weight.to_numpy()[is_scored],
+        )
+        if self.learns_fusion:
+            if fusion_weights:
+                weights = weights * self.rows.audio_type[is_scored].map(fusion_weights).to_numpy()
+            weights = weights / np.bincount(case, weights)[case]
+        return np.bincount(case, row_scores[is_scored] * weights)
 
 
 def select_rows(
@@ -168,22 +193,27 @@ def select_rows(
     rows = rows.assign(
         fold=rows[f"fold_{gender}"], is_pathological=rows.label == PATHOLOGICAL, copy_index=0
     )
+    if len(cohorts) > 1 and not has_fixed_weights(c.audio_type.iloc[0] for c in cohorts):
+        rows["learns_fusion"] = True
     is_scored = (rows.fold == SPLIT_FOLDS["test"]) | (get_design(rows) is not Design.FIXED)
     case = _number_cases(rows, is_scored, len(cohorts))
     if len(cohorts) == 1:
         return rows.assign(case=case, case_weight=1.0)
     # Published lists may put a speaker's phrases in other folds than the vowel, which comes first.
     fold = rows.groupby("speaker").fold.transform("first")
+    type_weights = 1 if "learns_fusion" in rows else rows.audio_type.map(COMBINED_WEIGHTS)
     repetition_counts = rows.groupby(["visit", "audio_type"]).visit.transform("size")
     return rows.assign(
         fold=fold,
         case=case,
-        case_weight=rows.audio_type.map(COMBINED_WEIGHTS) / repetition_counts,
+        case_weight=type_weights / repetition_counts,
     )
 
 
 def _number_cases(rows: pd.DataFrame, is_scored: Mask, audio_type_count: int) -> np.ndarray:
-    """Return each row's case index, or -1. A visit is a case only if it has every audio type."""
+    """Return each row's case index, or -1. Under fixed weights, a visit needs every audio type."""
+    if "learns_fusion" in rows:
+        return pd.factorize(rows.visit.where(is_scored))[0]
     if audio_type_count == 1:
         return np.where(is_scored, np.cumsum(is_scored) - 1, -1)
     is_complete = rows.groupby("visit").audio_type.transform("nunique") == audio_type_count

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from avdd.experiment.config.keys import (
+    COMBINED_WEIGHTS,
     ExperimentKey,
     TaskKey,
     get_tasks,
@@ -29,12 +30,14 @@ class DatasetLoader:
             bandwidth that it shares with the partner.
         augmented_paths: The features of the augmented copies, by task, feature set and partner;
             the partner is None for the task's own bandwidth.
+        combined_types: The audio types that `combined` fuses.
     """
 
     cohort_paths: Mapping[TaskKey, str]
     feature_paths: Mapping[tuple[TaskKey, str], str] = field(default_factory=dict)
     shared_band_paths: Mapping[tuple[TaskKey, str, str], str] = field(default_factory=dict)
     augmented_paths: Mapping[tuple[TaskKey, str, str | None], str] = field(default_factory=dict)
+    combined_types: Sequence[str] = tuple(COMBINED_WEIGHTS)
 
     @property
     def paths(self) -> list[str]:
@@ -64,7 +67,7 @@ class DatasetLoader:
         It has the rows with a value of the regression `target` or, by default, with a label,
         followed by `copy_count` augmented copies of each.
         """
-        tasks = get_tasks([key])
+        tasks = get_tasks([key], self.combined_types)
         cohorts = [self.load_cohort(task) for task in tasks]
 
         def read_table(task: TaskKey, name: str) -> FeatureTable:

@@ -18,7 +18,6 @@ from avdd.experiment.config.keys import (
     Split,
     TaskKey,
     get_base_name,
-    get_tasks,
     get_validation_feature_set,
 )
 from avdd.experiment.config.loading import Config
@@ -160,9 +159,12 @@ class JobInputs:
 
     def get_cohorts(self, keys: Sequence[ExperimentKey]) -> dict[str, str]:
         """Return the cohorts of the experiments `keys`, as named inputs."""
+        combined_keys = [key for key in keys if key.audio_type == "combined"]
+        # A cohort that `combined` fuses has a second name, which tells the loader so.
         return {
-            format_input_name("cohort", *task): Layout.COHORT.format(**task._asdict())
-            for task in get_tasks(keys)
+            format_input_name(kind, *task): Layout.COHORT.format(**task._asdict())
+            for kind, kind_keys in (("cohort", keys), ("combined", combined_keys))
+            for task in self.config.get_tasks(kind_keys)
         }
 
     def get_features(
@@ -171,7 +173,7 @@ class JobInputs:
         """Return the cohorts and the `feature_sets` of the experiments `keys`, as named inputs."""
         return self.get_cohorts(keys) | {
             format_input_name("features", *task, name): _get_features_path(task, name)
-            for task, name in product(get_tasks(keys), feature_sets)
+            for task, name in product(self.config.get_tasks(keys), feature_sets)
         }
 
     def get_training_data(
@@ -183,7 +185,7 @@ class JobInputs:
             format_input_name("augmented", *task, name, ""): _get_features_path(
                 task, name, AUGMENTED_VARIANT
             )
-            for task, name in product(get_tasks(keys), copy_counts)
+            for task, name in product(self.config.get_tasks(keys), copy_counts)
             if copy_counts[name] and task.dataset not in self.config.test_datasets
         }
 
@@ -191,7 +193,7 @@ class JobInputs:
         self, keys: Sequence[ExperimentKey], systems: Sequence[str], validates_input: bool
     ) -> dict[str, str]:
         """Return `get_training_data` at the bandwidth of each pair of datasets."""
-        inputs, tasks = self.get_cohorts(keys), get_tasks(keys)
+        inputs, tasks = self.get_cohorts(keys), self.config.get_tasks(keys)
         copy_counts = self._get_copy_counts(systems, validates_input)
         for task, other, name in product(tasks, tasks, copy_counts):
             if other.audio_type != task.audio_type or other == task:

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from avdd.experiment.config.keys import ExperimentKey, TaskKey
+from avdd.experiment.config.keys import COMBINED_WEIGHTS, ExperimentKey, TaskKey
 from avdd.experiment.datasets.loader import DatasetLoader
 
 if TYPE_CHECKING:
     from avdd.experiment.studies.base import StudyInputs
 
-type InputKind = Literal["cohort", "features", "shared_band", "augmented", "fold", "model"]
+type InputKind = Literal[
+    "cohort", "combined", "features", "shared_band", "augmented", "fold", "model"
+]
 # Snakemake's `input` has this interface.
 type NamedInputs = Mapping[str, Any]
 
@@ -69,8 +71,13 @@ def create_loader(inputs: NamedInputs) -> DatasetLoader:
         }
 
     cohort_paths = {TaskKey(*key): path for key, path in _iter_inputs(inputs, "cohort")}
+    combined_types = dict.fromkeys(key[1] for key, _ in _iter_inputs(inputs, "combined"))
     return DatasetLoader(
-        cohort_paths, get_paths("features"), get_paths("shared_band"), get_paths("augmented")
+        cohort_paths,
+        get_paths("features"),
+        get_paths("shared_band"),
+        get_paths("augmented"),
+        list(combined_types or COMBINED_WEIGHTS),
     )
 
 

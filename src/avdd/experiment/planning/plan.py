@@ -21,8 +21,8 @@ from avdd.experiment.config.keys import (
     Design,
     ExperimentKey,
     TaskKey,
-    get_audio_type_weights,
-    get_tasks,
+    get_components,
+    has_fixed_weights,
 )
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
@@ -105,7 +105,7 @@ class Plan:
     @property
     def tasks(self) -> list[TaskKey]:
         """Each dataset and audio type whose recordings are in use."""
-        return get_tasks(self.all_experiments)
+        return self.config.get_tasks(self.all_experiments)
 
     @property
     def main_experiments(self) -> list[ExperimentKey]:
@@ -122,7 +122,7 @@ class Plan:
         keys = (
             ExperimentKey(*task, key.gender)
             for key in self.main_experiments
-            for task in get_tasks([key])
+            for task in self.config.get_tasks([key])
         )
         return list(dict.fromkeys(keys))
 
@@ -195,6 +195,8 @@ def create_plan(config: Config, layout: Layout) -> Plan:
     """Read the corpora of `config`, and return their plan with any `problems` listed in it."""
     plan = Plan(config, layout)
     known_audio_types = set(_STANDARD_AUDIO_TYPES)
+    if "combined" not in config.audio_types and not has_fixed_weights(config.combined_audio_types):
+        plan.notes.append("`combined_audio_types` has no effect until `audio_types` has combined")
     if config.design is Design.FIXED:
         plan.notes.append("a fixed partition has no folds, so no study that retrains can run")
     for name in config.absent_corpora:
@@ -235,7 +237,7 @@ def _add_corpus(plan: Plan, name: str, sources: Sequence[CorpusSource]) -> None:
     used_rows = {
         component: rows_by_type[component]
         for audio_type in requested_types
-        for component in get_audio_type_weights(audio_type)
+        for component in get_components(audio_type, config.combined_audio_types)
         if component in rows_by_type
     }
     if config.design is Design.FIXED:
@@ -271,7 +273,7 @@ def _add_test_corpus(plan: Plan, name: str, sources: Sequence[CorpusSource]) -> 
     keys = []
     for key in plan.experiments:
         own_rows = labelled[(labelled.gender == key.gender) | (key.gender == "both")]
-        components = get_tasks([key])
+        components = config.get_tasks([key])
         visits = (own_rows.visit[own_rows.audio_type == task.audio_type] for task in components)
         if set.intersection(*map(set, visits)):
             keys.append(key._replace(dataset=name))
@@ -285,7 +287,7 @@ def _add_test_corpus(plan: Plan, name: str, sources: Sequence[CorpusSource]) -> 
             f"{', '.join(rows.audio_type.unique())}."
         )
     used_rows = {
-        task.audio_type: rows[rows.audio_type == task.audio_type] for task in get_tasks(keys)
+        task.audio_type: rows[rows.audio_type == task.audio_type] for task in config.get_tasks(keys)
     }
     partition = build_repeated_partition(sources, config, plan.layout)
     plan.corpora[name] = CorpusPlan(sources, used_rows, partition)
@@ -306,7 +308,11 @@ def _select_audio_types(
         return present_types
     if "recording" in present_types:
         return list(dict.fromkeys([*requested, "recording"]))
-    used_types = {component for name in requested for component in get_audio_type_weights(name)}
+    used_types = {
+        component
+        for name in requested
+        for component in get_components(name, plan.config.combined_audio_types)
+    }
     used_types.add(SESSION)
     if unused := [audio_type for audio_type in present_types if audio_type not in used_types]:
         subject = f"{name} {', '.join(unused)}"
@@ -320,7 +326,7 @@ def _select_experiments(
     rows_by_type = plan.corpora[name].recordings
     keys, skips = [], []
     for audio_type in audio_types:
-        components = get_audio_type_weights(audio_type)
+        components = get_components(audio_type, plan.config.combined_audio_types)
         if missing := [component for component in components if component not in rows_by_type]:
             cause = f"the corpus has no {missing[0]}"
             skips.append(Skip(SkipReason.MISSING_AUDIO_TYPE, f"{name} {audio_type}", cause))
@@ -328,12 +334,16 @@ def _select_experiments(
         tables = [rows_by_type[component] for component in components]
         visits = [set(table.visit.tolist()) for table in tables]
         complete_visits = set.intersection(*visits)
+        has_fixed = has_fixed_weights(components)
         if incomplete_count := len(set.union(*visits) - complete_visits):
+            use = "used for training only" if has_fixed else "scored on those that they have"
             plan.notes.append(
-                f"{name} combined: {incomplete_count:,} visits lack an audio type, "
-                "and are used for training only"
+                f"{name} combined: {incomplete_count:,} visits lack an audio type, and are {use}"
             )
-        rows = tables[0][tables[0].visit.isin(complete_visits)] if len(tables) > 1 else tables[0]
+        # Each audio type has its own classifier, so the rarest must have enough speakers.
+        rows = (
+            tables[0][tables[0].visit.isin(complete_visits)] if has_fixed else min(tables, key=len)
+        )
         for gender in plan.config.genders:
             key = ExperimentKey(name, audio_type, gender)
             if skip := _check_speaker_counts(key, rows, plan.config):
@@ -386,10 +396,19 @@ def _describe_coverage(plan: Plan, task: TaskKey) -> Iterator[str]:
 
 def _find_config_problems(plan: Plan, known_audio_types: set[str]) -> Iterator[str]:
     config = plan.config
-    if unknown_types := [name for name in config.audio_types if name not in known_audio_types]:
-        for name in unknown_types:
+    requested_types = {
+        "audio_types": config.audio_types,
+        "combined_audio_types": config.combined_audio_types,
+    }
+    if unknown_types := [
+        (key, name)
+        for key, names in requested_types.items()
+        for name in names
+        if name not in known_audio_types
+    ]:
+        for key, name in unknown_types:
             suggestion = format_suggestion(name, sorted(known_audio_types))
-            yield f"config: audio_types: unknown value '{name}'. {suggestion}"
+            yield f"config: {key}: unknown value '{name}'. {suggestion}"
     elif config.targets:
         yield from find_target_problems(config, plan.regressions, plan.notes)
     elif not plan.experiments:

@@ -11,7 +11,7 @@ from tabulate import tabulate
 from avdd.core.concurrency import get_core_count
 from avdd.core.errors import AvddError
 from avdd.core.formatting import format_count, format_percent, get_display_name
-from avdd.experiment.config.keys import TaskKey, get_tasks
+from avdd.experiment.config.keys import TaskKey
 from avdd.experiment.config.loading import Config
 from avdd.experiment.datasets.cohort import build_cohort, check_exclusions
 from avdd.experiment.datasets.dataset import Dataset, select_rows
@@ -69,7 +69,9 @@ def _build_cohorts(plan: Plan, problems: list[str]) -> dict[TaskKey, pd.DataFram
 
 def _check_folds(plan: Plan, cohorts: Mapping[TaskKey, pd.DataFrame], problems: list[str]) -> None:
     for key in plan.experiments:
-        if task_cohorts := [cohorts[task] for task in get_tasks([key]) if task in cohorts]:
+        if task_cohorts := [
+            cohorts[task] for task in plan.config.get_tasks([key]) if task in cohorts
+        ]:
             dataset = Dataset(*key, select_rows(task_cohorts, key.gender))
             with _collect_error(problems):
                 for fold in range(1, plan.config.fold_count + 1):

@@ -9,7 +9,7 @@ from avdd.audio.artifacts import ARTIFACT_COLUMNS
 from avdd.core.errors import AvddError, format_suggestion
 from avdd.core.formatting import format_count, format_list
 from avdd.experiment.config import limits
-from avdd.experiment.config.keys import ExperimentKey, get_audio_type_weights
+from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import BALANCING_METHODS, System
 from avdd.experiment.corpora.manifest import COLUMNS
@@ -60,7 +60,7 @@ def select_regressions(
             notes.append(f"{dataset} has no {target}, so that regression is skipped")
             continue
         for audio_type in audio_types:
-            if len(get_audio_type_weights(audio_type)) > 1:
+            if audio_type == "combined":
                 notes.append(f"{dataset} {audio_type}: regression takes single audio types only")
             if (rows := rows_by_type.get(audio_type)) is None:
                 continue

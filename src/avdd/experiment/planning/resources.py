@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from avdd.experiment.config import limits
-from avdd.experiment.config.keys import Design, ExperimentKey, TaskKey, get_base_name, get_tasks
+from avdd.experiment.config.keys import Design, ExperimentKey, TaskKey, get_base_name
 from avdd.experiment.config.registry import STUDIES
 from avdd.experiment.planning.plan import Plan
 from avdd.features.registry import ENCODER_FEATURE_SETS
@@ -103,7 +103,7 @@ def estimate_study_fold_job(plan: Plan, study: str, key: ExperimentKey) -> Resou
 
 
 def _count_largest_task(plan: Plan, keys: Sequence[ExperimentKey]) -> int:
-    counts = (len(plan.get_recordings(task)) for task in get_tasks(keys))
+    counts = (len(plan.get_recordings(task)) for task in plan.config.get_tasks(keys))
     return max(counts, default=0) * (1 + plan.config.max_copy_count)
 
 

@@ -77,7 +77,8 @@ class HeldOutCorpus:
                     reasons[case] = error.reason.value
         if model.decline_reason:
             reasons[:] = DeclineReason.MODEL_AT_CHANCE.value
-        scores = model.score_mapping(self.dataset.aggregate_scores(row_scores))
+        weights = {name: submodel.weight for name, submodel in model.audio_type_models.items()}
+        scores = model.score_mapping(self.dataset.aggregate_scores(row_scores, weights))
         assert model.calibration is not None
         return Decisions(
             scores - model.threshold, model.calibration.compute_probability(scores), reasons

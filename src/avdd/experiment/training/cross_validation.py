@@ -144,7 +144,7 @@ def _build_metrics(
     training = dataset.select_cases(is_trained_on)
     rows = []
     for balancing, result in trained.items():
-        training_scores = training.aggregate_scores(result.training_scores)
+        training_scores = training.aggregate_scores(result.training_scores, result.fusion_weights)
         evaluations = {
             "test": (is_pathological[test_mask], test_scores[balancing][test_mask]),
             "oracle": (training.cases.is_pathological.to_numpy(), training_scores),

@@ -10,7 +10,7 @@ import pandas as pd
 
 from avdd.core.constants import LABELS
 from avdd.core.fingerprint import hash_values
-from avdd.experiment.config.keys import Design, get_audio_type_weights
+from avdd.experiment.config.keys import Design
 from avdd.experiment.config.redaction import get_versions
 from avdd.experiment.config.registry import USER_CORPUS_KINDS
 from avdd.experiment.config.settings import FinalModelSettings
@@ -50,7 +50,6 @@ def export_models(
     if any(result.audio_scorers for result in trained.values()):
         return {}
     submodels: dict[str, dict[str, AudioTypeModel]] = {balancing: {} for balancing in trained}
-    weights = get_audio_type_weights(dataset.audio_type)
     for audio_type, rows in dataset.iter_audio_types(train_mask):
         scaler = next(iter(trained.values())).scorers[audio_type].scaler
         features = dataset.get_feature_matrix(audio_type, rows)
@@ -72,7 +71,7 @@ def export_models(
         for balancing, result in trained.items():
             submodels[balancing][audio_type] = AudioTypeModel(
                 result.scorers[audio_type],
-                weights[audio_type],
+                result.fusion_weights[audio_type],
                 band_rate,
                 distance_p99,
                 validator,

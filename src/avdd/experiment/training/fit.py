@@ -1,24 +1,31 @@
 """Training a system on some rows of a dataset under several balancings, and scoring others."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from avdd.core.errors import InsufficientDataError
 from avdd.experiment.config import limits
+from avdd.experiment.config.keys import COMBINED_WEIGHTS
 from avdd.experiment.config.limits import MAX_EXACT_FIT_ROWS
 from avdd.experiment.config.registry import System
 from avdd.experiment.config.settings import SystemDefinition, TrainingSettings
 from avdd.experiment.datasets.dataset import Dataset, Mask
+from avdd.experiment.datasets.partitions import extend_partition, get_speaker_folds
 from avdd.experiment.training.audio_estimators import AudioScorer, fit_audio_estimators
 from avdd.experiment.training.balancing.base import BalancedRows
+from avdd.experiment.training.fusion import fit_fusion_weights
 from avdd.experiment.training.primal import PrimalTrainer
 from avdd.experiment.training.trainer import GramTrainer, Trainer
 from avdd.experiment.training.user_estimators import fit_estimators
 from avdd.models.linear import Scaler
 from avdd.models.model import Scorer
+
+_FUSION_FOLD_COUNT = 3
 
 
 @dataclass
@@ -31,6 +38,8 @@ class TrainedSystem:
     # An `audio_estimator` has these in place of `scorers`.
     audio_scorers: dict[str, AudioScorer] = field(default_factory=dict)
     balanced_rows: dict[str, BalancedRows] = field(default_factory=dict)
+    # They sum to 1.
+    fusion_weights: Mapping[str, float] = field(default_factory=dict)
 
 
 def train_system(
@@ -55,6 +64,42 @@ def train_system(
     Raises:
         InsufficientDataError: If the training rows lack a class.
     """
+    trained = _train_audio_types(dataset, train_mask, system, settings, validation_mask)
+    if dataset.learns_fusion:
+        for name, scores in _score_inner_folds(dataset, train_mask, system, settings).items():
+            trained[name].fusion_weights = fit_fusion_weights(dataset, scores)
+        return trained
+    is_combined = dataset.audio_type == "combined"
+    for result in trained.values():
+        result.fusion_weights = COMBINED_WEIGHTS if is_combined else {dataset.audio_type: 1.0}
+    return trained
+
+
+def _score_inner_folds(
+    dataset: Dataset, train_mask: Mask, system: str, settings: TrainingSettings
+) -> dict[str, np.ndarray]:
+    """Return, by balancing, the out-of-fold score of each real training row; NaN for the others."""
+    rows, folds = dataset.rows[train_mask], np.zeros(len(dataset.rows), int)
+    partition = extend_partition({}, rows, _FUSION_FOLD_COUNT, settings.seed)
+    folds[rows.index] = get_speaker_folds(rows.speaker, partition)
+    scores = {name: np.full(len(folds), np.nan) for name in settings.get_balancings(system)}
+    for fold in range(1, _FUSION_FOLD_COUNT + 1):
+        test_mask = (folds == fold) & (dataset.rows.copy_index == 0).to_numpy()
+        # With very few speakers, the other inner folds decide alone.
+        with suppress(InsufficientDataError):
+            trained = _train_audio_types(dataset, (folds > 0) & (folds != fold), system, settings)
+            for name, values in _score_rows(dataset, test_mask, trained).items():
+                scores[name][test_mask] = values[test_mask]
+    return scores
+
+
+def _train_audio_types(
+    dataset: Dataset,
+    train_mask: Mask,
+    system: str,
+    settings: TrainingSettings,
+    validation_mask: Mask | None = None,
+) -> dict[str, TrainedSystem]:
     row_count, definition = len(dataset.rows), settings.get_system(system)
     trained = {
         name: TrainedSystem(np.full(row_count, np.nan)) for name in settings.get_balancings(system)
@@ -77,7 +122,8 @@ def train_system(
                 validation = None
                 if validation_mask is not None and validation_mask.any():
                     held_out = dict(dataset.iter_audio_types(validation_mask))[audio_type]
-                    validation = held_out, dataset.get_feature_matrix(audio_type, held_out)
+                    if held_out.is_pathological.nunique() == 2:
+                        validation = held_out, dataset.get_feature_matrix(audio_type, held_out)
                 fits = fit_estimators(definition, rows, x, balance, settings.seed, validation)
                 for result, fit in zip(trained.values(), fits, strict=True):
                     result.scorers[audio_type] = fit.scorer
@@ -155,8 +201,19 @@ def score_cases(
     Returns:
         By balancing, shape (len(dataset.cases),); NaN for the cases outside `test_mask`.
     """
+    return {
+        name: dataset.aggregate_scores(scores, trained[name].fusion_weights)
+        for name, scores in _score_rows(dataset, test_mask, trained).items()
+    }
+
+
+def _score_rows(
+    dataset: Dataset, test_mask: Mask, trained: Mapping[str, TrainedSystem]
+) -> dict[str, np.ndarray]:
     scores = {name: np.full(len(dataset.rows), np.nan) for name in trained}
     for audio_type, rows in dataset.iter_audio_types(test_mask):
+        if rows.empty:
+            continue
         if audio_scorer := next(iter(trained.values())).audio_scorers.get(audio_type):
             signals = audio_scorer.load_signals(rows)
             for name, result in trained.items():
@@ -166,7 +223,7 @@ def score_cases(
         z = next(iter(scorers.values())).scaler(dataset.get_feature_matrix(audio_type, rows))
         for name, scorer in scorers.items():
             scores[name][rows.index] = scorer.score_scaled(z)
-    return {name: dataset.aggregate_scores(values) for name, values in scores.items()}
+    return scores
 
 
 def score_fold(

@@ -14,6 +14,7 @@ from avdd.experiment.config.keys import (
     Design,
     TaskKey,
     get_base_name,
+    has_fixed_weights,
 )
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.redaction import get_versions
@@ -50,7 +51,7 @@ _TOOL_CITATIONS = {
 }
 _STUDY_DESCRIPTIONS = {
     "error_analysis": (
-        "Probabilities came from Platt scaling of the other folds' scores, and were assessed at a "
+        "Probabilities came from Platt scaling of others' held-out scores, and were assessed at a "
         "prevalence of {prevalence} by their calibration slope and intercept, the Brier score and "
         "a decision curve."
     ),
@@ -258,7 +259,13 @@ def _describe_design(config: Config) -> str:
 
 
 def _describe_evaluation(config: Config, summary: pd.DataFrame) -> Iterator[str]:
-    if "combined" in set(summary.audio_type):
+    if "combined" in set(summary.audio_type) and not has_fixed_weights(config.combined_audio_types):
+        yield (
+            "A visit's combined score was the weighted mean over those that it had of "
+            f"{format_list(map(get_display_name, config.combined_audio_types))}. The weights came "
+            "from a linear discriminant of cross-validated scores inside each training fold."
+        )
+    elif "combined" in set(summary.audio_type):
         weights = (
             f"{w:g} for the {get_display_name(name)}" for name, w in COMBINED_WEIGHTS.items()
         )

@@ -42,7 +42,7 @@ __all__ = ["build_display_tables", "format_findings", "iter_panels", "plot_resul
 
 TITLE = "Audit: confidence intervals and confounds"
 DESCRIPTION = (
-    "Confidence intervals come from a bootstrap over speakers, widened for the variation from the "
+    "Confidence intervals come from a bootstrap over speakers, widened for any variation from the "
     "partition and from training. An age- and sex-matched metric "
     "weights the recordings so that both classes have the same distribution of age bands and "
     "sexes. Matching removes only those two: date, room and equipment remain. Each confound is "
