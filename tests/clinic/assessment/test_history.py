@@ -79,6 +79,7 @@ def test_a_later_run_adds_its_visit(measured_paths):
         ("2.wav", 9, {"speaker": "cy", "date": "2026-01-12"}, "measured from other audio"),
         ("2.wav", 9, {"speaker": "c y", "date": "2026-02-01"}, "may be one person"),
         ("2.wav", 9, {"speaker": "cy", "visit": "later"}, "order .* is not certain"),
+        ("ana/session.wav", None, {}, "ana/session.wav: there is no such file"),
         ("sesion.wav", None, {}, "sesion.wav: there is no such file"),
     ],
 )
@@ -202,3 +203,13 @@ def test_file_stems_are_distinct_and_stay_in_the_directory(speakers):
 @pytest.mark.parametrize("speaker", ["CON", "nul", "Aux.b", "COM1"])
 def test_a_windows_device_name_is_no_file_name(speaker):
     assert outputs.get_page_name(speaker).startswith(f"_{speaker}-")
+
+
+def test_a_stored_visit_of_format_1_opens_whole(measured_paths):
+    Path("out/avdd-history/anna").mkdir(parents=True)
+    shutil.copy(STORED / "assessment_format1.visit", "out/avdd-history/anna/2026-01-12_pre.visit")
+    add_file("ben.wav", 9)
+    vowel, phrase, _ = read_table("measures").itertuples()
+    assert (vowel.visit, vowel.cpps_db, float(phrase.avqi)) == ("pre", 18.77, -1.28)
+    page = Path("out/Anna.html").read_text()
+    assert all(text in page for text in ("Age 40", "VHI-10", "data:audio/mpeg"))

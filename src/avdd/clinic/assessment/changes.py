@@ -58,7 +58,9 @@ def compare_visit(visits: Sequence[Visit], visit_index: int) -> list[Change]:
     usable = [index for index in range(visit_index) if visits[index].result.is_usable]
     if not usable:
         return []
-    candidates = [index for index in usable if visits[index].has_known_order] or usable
+    # A visit that gave only its pitch, as in noise, would leave the other measures no baseline.
+    candidates = [index for index in usable if _has_quality_measure(visits[index])] or usable
+    candidates = [index for index in candidates if visits[index].has_known_order] or candidates
     earlier_indices = candidates[0], candidates[-1]
     visit, changes = visits[visit_index], []
     for definition in MEASURE_DEFINITIONS:
@@ -96,6 +98,14 @@ def get_overall_outcome(visits: Sequence[Visit]) -> Outcome | None:
         return "not_comparable"
     outcomes = change.since_previous.outcome, change.since_baseline.outcome
     return min(outcomes, key=lambda name: {"within_error": 1, "not_comparable": 2}.get(name, 0))
+
+
+def _has_quality_measure(visit: Visit) -> bool:
+    return any(
+        definition.improvement_sign and visit.result.get_value(*definition.key) is not None
+        for definition in MEASURE_DEFINITIONS
+        if definition.detectable_change
+    )
 
 
 def _compare_measure(

@@ -10,7 +10,8 @@ from avdd.clinic.assessment.results import Visit
 
 _TREND_X_RANGE = (17, 83)
 _TREND_Y_RANGE = (76, 22)
-_MIN_LABEL_DISTANCE = 33
+# The widths of the labels of a value and of a visit.
+_VALUE_LABEL_WIDTH, _VISIT_LABEL_WIDTH = 15, 30
 _TICK_STEPS_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 60, 120)
 _MAX_TICK_COUNT = 8
 
@@ -84,14 +85,12 @@ def build_trend(
         return map_to_percent(transform(value), domain, _TREND_Y_RANGE)
 
     positions, labels = _lay_out_visits(visits)
-    points, labeled_x = [], -math.inf
+    has_value_label = _select_labels(positions, _VALUE_LABEL_WIDTH)
+    has_visit_label = _select_labels(positions, _VISIT_LABEL_WIDTH)
+    points = []
     for index, (x, label, value) in enumerate(zip(positions, labels, values, strict=True)):
-        is_labeled = index == len(visits) - 1 or (
-            min(x - labeled_x, positions[-1] - x) >= _MIN_LABEL_DISTANCE
-        )
-        labeled_x = x if is_labeled else labeled_x
         y, text = (None, "no value") if value is None else (get_y(value), format_value(value))
-        shown_labels = (text, label) if is_labeled else ("", "")
+        shown_labels = text * has_value_label[index], label * has_visit_label[index]
         points.append(TrendPoint(x, y, *shown_labels, index not in incomparable_indices))
     return Trend(points, error_limits and (get_y(error_limits[1]), get_y(error_limits[0])))
 
@@ -102,6 +101,15 @@ def compute_time_ticks(start: float, end: float) -> list[tuple[float, str]]:
     times = (index * step for index in itertools.count(math.ceil(start / step)))
     visible = itertools.takewhile(lambda time: time < end - 0.06 * (end - start), times)
     return [(map_to_percent(time, (start, end)), f"{time:g} s") for time in visible]
+
+
+def _select_labels(positions: Sequence[float], width: float) -> list[bool]:
+    """Return which of `positions` get a label, so that none overlap and the last has one."""
+    has_label, labeled_x = [], -math.inf
+    for x in positions[:-1]:
+        has_label.append(min(x - labeled_x, positions[-1] - x) >= width)
+        labeled_x = x if has_label[-1] else labeled_x
+    return [*has_label, True]
 
 
 def _lay_out_visits(visits: Sequence[Visit]) -> tuple[list[float], list[str]]:

@@ -147,7 +147,7 @@ class _PageModel:
     def _build_measure_chart(self, definition: MeasureDefinition) -> _Chart | None:
         values = self.list_values(definition)
         changes = [change for change in self._changes if change.definition == definition]
-        if not changes and not (definition.is_capacity and len(values) - values.count(None) > 1):
+        if len(values) - values.count(None) < 2 or not (changes or definition.is_capacity):
             return None
         baseline = changes[-1].since_baseline.earlier_value if changes else None
         trend = charts.build_trend(

@@ -133,6 +133,8 @@ def _find_loss(
         if match
         else []
     )
+    if not record.digests and (lost_paths or (others and not match and not record.visit.label)):
+        return f"{record.requests[0].file_name}: there is no such file."
     if not record.visit.label and (lost_paths or (others and not match)):
         return (
             f"{record.requests[0].file_name}: the output directory already has other audio of the "

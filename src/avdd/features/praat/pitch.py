@@ -35,6 +35,8 @@ _MAX_STEP_SEMITONES = 2
 # The range as factors of the lower and the upper quartile. It excludes half and twice a vowel's F0.
 _VOWEL_FACTORS = (0.62, 1.7)
 _SPEECH_FACTORS = (0.7, 1.9)
+# The track of an aperiodic voice scatters further around its median.
+_MAX_VOWEL_OCTAVES, _MAX_SPEECH_OCTAVES = 0.15, 0.4
 
 
 class PitchTrack(NamedTuple):
@@ -73,10 +75,13 @@ def track_pitch(signal: AudioSignal, pitch_range: PitchRange | None = None) -> P
 
 
 def estimate_pitch_range(f0_hz: np.ndarray, is_vowel: bool) -> PitchRange:
-    """Return the range for a voice whose voiced frames have `f0_hz`; with too few, Praat's."""
+    """Return the range for a voice with the voiced frames `f0_hz`; if they scatter, Praat's."""
     if len(f0_hz) < _MIN_VOICED_FRAMES:
         return STANDARD_PITCH_RANGE
     low_hz, high_hz = np.quantile(f0_hz, [0.5, 0.5] if is_vowel else [0.25, 0.75], method="higher")
+    octaves = np.abs(np.log2(f0_hz / np.median(f0_hz)))
+    if np.median(octaves) > (_MAX_VOWEL_OCTAVES if is_vowel else _MAX_SPEECH_OCTAVES):
+        return STANDARD_PITCH_RANGE
     floor_factor, ceiling_factor = _VOWEL_FACTORS if is_vowel else _SPEECH_FACTORS
     return float(round(floor_factor * low_hz)), float(min(round(ceiling_factor * high_hz), 2000))
 
