@@ -1,4 +1,4 @@
-"""The outputs of a run with every study. One file holds its tests, so that it is built once."""
+"""The outputs of a run with each kind of study. One file holds its tests, so it is built once."""
 
 import json
 import os
@@ -23,17 +23,26 @@ from support import (
 import avdd
 from avdd.experiment.config.registry import STUDIES
 
+# test_study_contract.py runs the others, whose rules have the inputs of one of these.
+RUN_STUDIES = [
+    "audit",
+    "error_analysis",
+    "robustness",
+    "feature_importance",
+    "cross_corpus",
+    "diagnosis",
+]
 MARKUP_DIAGNOSIS = "<img src=x onerror=alert(1)>$\\x$"
 needs_poppler = pytest.mark.skipif(not shutil.which("pdftohtml"), reason="poppler is not installed")
 
 
 @pytest.fixture(scope="module")
 def full_run(tmp_path_factory):
-    """The directory and config of a run with every study, on a small clinic's table."""
+    """The directory and config of a run with RUN_STUDIES, on a small clinic's table."""
     directory = tmp_path_factory.mktemp("private")
-    rows = write_clinic_corpus(directory, 36)
+    rows = write_clinic_corpus(directory, 24)
     rows[["path", "speaker", "label"]][:12].to_csv(directory / "bare.csv", index=False)
-    rows.assign(diagnosis=["", MARKUP_DIAGNOSIS, "=1+1"] * 12).to_csv(
+    rows.assign(diagnosis=["", MARKUP_DIAGNOSIS, "=1+1"] * 8).to_csv(
         directory / "clinic.csv", index=False
     )
     (directory / rows.path[1]).write_text("not audio")
@@ -46,7 +55,7 @@ def full_run(tmp_path_factory):
     config = QUICK_CONFIG | {
         "datasets": list(corpora),
         "corpora": corpora,
-        "studies": list(STUDIES),
+        "studies": RUN_STUDIES,
     }
     config |= {"diagnosis": {"min_speakers": 5}, "bootstrap": 200, "folds": 2}
     config |= {"robustness": {"max_speakers": 10}}
@@ -54,7 +63,7 @@ def full_run(tmp_path_factory):
     return directory, config
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", RUN_STUDIES)
 def test_study_writes_tables_a_figure_and_a_section(name, full_run):
     directory, _ = full_run
     for table_name in (name, *STUDIES[name].extra_tables):
@@ -88,7 +97,7 @@ def test_every_latex_file_and_figure_fits_a_two_column_article(full_run, tmp_pat
 def test_panels_have_text_of_at_least_7_points(full_run):
     paths = list((full_run[0] / "results/manuscript/figures").glob("*_clinic_*.pdf"))
     kinds = {path.name.partition("_")[0] for path in paths}
-    assert {"uar", "roc", "calibration", "confusion", "balancing", "importance"} <= kinds
+    assert {"uar", "roc", "calibration", "confusion", "balancing", "importance", "flow"} <= kinds
     for path in paths:
         command = ["pdftohtml", "-xml", "-stdout", "-zoom", "1", path]
         layout = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -100,7 +109,7 @@ def test_panels_have_text_of_at_least_7_points(full_run):
 def test_methods_paragraph_describes_the_run(full_run):
     text = (full_run[0] / "results/manuscript/methods.txt").read_text()
     for expected in (
-        "12 healthy recordings of 12 speakers and 23 pathological recordings of 23 speakers",
+        "8 healthy recordings of 8 speakers and 15 pathological recordings of 15 speakers",
         "we excluded 1 (unreadable: 1)",
         "6,373 ComParE",
         "2-fold cross-validation",

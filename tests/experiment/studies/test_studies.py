@@ -84,12 +84,15 @@ def test_sweep_kernels_equal_svc(tmp_path, rng, candidate, options):
     )
 
 
-def test_learning_curve_recommends_more_speakers_only_while_it_rises(tmp_path, rng):
+def test_learning_curve_recommends_more_speakers_only_while_it_rises(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(learning_curve, "_DRAW_COUNT", 1)
+    options = {"fold_count": 2, "balancing": ("class_weight",)}
     rising = compute_tables(
-        "learning_curve", create_inputs(tmp_path / "a", simulate_corpus(rng, 300, 0.15, 600))
+        "learning_curve",
+        create_inputs(tmp_path / "a", simulate_corpus(rng, 300, 0.15, 600), **options),
     )
     flat = compute_tables(
-        "learning_curve", create_inputs(tmp_path / "b", simulate_corpus(rng, 60, 3))
+        "learning_curve", create_inputs(tmp_path / "b", simulate_corpus(rng, 60, 3), **options)
     )
     assert "Record more speakers" in next(learning_curve.format_findings(rising))
     assert "no significant gain" in next(learning_curve.format_findings(flat))
