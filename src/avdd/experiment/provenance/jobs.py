@@ -28,8 +28,7 @@ def run_job(log_path: str) -> Iterator[None]:
     """
     log_file, start_time = Path(log_path), time.monotonic()
     limit_blas_threads()
-    # Skips the final garbage collection over every imported library.
-    atexit.register(gc.freeze)
+    atexit.register(_skip_final_collection)
     try:
         with exit_on_user_error():
             log_file.with_suffix(_ERROR_SUFFIX).unlink(missing_ok=True)
@@ -66,3 +65,9 @@ def get_force_time(outputs: Iterable[str], results_directory: Path = Path("resul
     path = results_directory / _FORCED_OUTPUTS_FILE
     is_forced = path.exists() and not set(json.loads(path.read_bytes())).isdisjoint(outputs)
     return path.stat().st_mtime if is_forced else 0.0
+
+
+def _skip_final_collection() -> None:
+    """Spare the garbage collection over every library, unless Triton would then report leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()

@@ -54,6 +54,8 @@ class HeldOutCorpus:
         """By audio type, the rows that belong to a case, and what a model reads of them."""
         dataset, inputs = self.dataset, {}
         for audio_type, rows in dataset.iter_audio_types(dataset.rows.case >= 0):
+            if rows.empty:
+                continue
             descriptors = np.empty((len(rows), 0))
             if table := dataset.validation_features.get(audio_type):
                 descriptors = split_validation_features(table.get_values(rows.recording.tolist()))[

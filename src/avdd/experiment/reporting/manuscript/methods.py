@@ -66,8 +66,11 @@ _STUDY_DESCRIPTIONS = {
     "diagnosis": "Groups of diagnoses, where given, were classified by one-versus-one voting.",
 }
 _GENDER_NAMES = {"male": "male speakers", "female": "female speakers", "both": "both together"}
+_PREPROCESSING_STEPS = {
+    "standard": "trimmed of silence and long pauses, and scaled to a fixed RMS level",
+    "none": "neither trimmed nor scaled",
+}
 # These use a published feature set and classifier as they are; the others were designed on SVD.
-_PREPROCESSING_STEPS = "trimmed of silence and long pauses and scaled to a fixed RMS level"
 _PUBLISHED_SYSTEMS = ("paper", "egemaps")
 
 _CORPUS_DESCRIPTIONS = {
@@ -156,7 +159,7 @@ def _describe_systems(config: Config) -> Iterator[str]:
         features = _list_features(name, config)
         yield f"{subject} applied {_describe_classifier(system)} to these features: {features}."
         if (preprocessing := config.get_extraction(name).preprocessing) != config.preprocessing:
-            yield f"Its audio was {'not ' * (preprocessing == 'none')}{_PREPROCESSING_STEPS}."
+            yield f"Its audio was {_PREPROCESSING_STEPS[preprocessing]}."
         definition = config.system_definitions.get(name)
         base_name = (definition.extends if definition else name) or ""
         if name == "paper":
@@ -431,7 +434,6 @@ def describe_audio(config: Config, cohorts: pd.DataFrame) -> str:
         f"{rate / 2000:g} kHz for {get_display_name(name)}"
         for name, rate in usable[["dataset", "band_rate"]].drop_duplicates().to_numpy()
     ]
-    steps = "resampled to 16 kHz"
-    if config.preprocessing == "standard":
-        steps = f"{_PREPROCESSING_STEPS}, and {steps}"
-    return f"Audio was {steps}, with a bandwidth of {format_list(limits)}."
+    steps = _PREPROCESSING_STEPS[config.preprocessing]
+    bandwidths = format_list(limits)
+    return f"Audio was {steps}. It was resampled to 16 kHz, with a bandwidth of {bandwidths}."
