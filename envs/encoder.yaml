@@ -33,8 +33,8 @@ dependencies:
       - scikit-learn>=1.9.1
       - scipy>=1.18.1
       - skops>=0.16.0
-      - snakemake>=9.27.2,<10
-      - snakemake-executor-plugin-slurm>=2.8.0
+      - snakemake>=9.27.2,<9.28
+      - snakemake-executor-plugin-slurm>=2.8.0,<2.9
       - soundfile>=0.14.0
       - soxr>=1.2.0
       - threadpoolctl>=3.8.0
