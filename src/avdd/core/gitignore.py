@@ -16,7 +16,12 @@ def extend_gitignore(directory: Path, patterns: Iterable[str]) -> None:
     """Create `directory`, and add `patterns` to its .gitignore; other files there stay visible."""
     path = directory / ".gitignore"
     directory.mkdir(exist_ok=True)
-    text = path.read_text("utf-8", "surrogateescape") if path.exists() else "/.gitignore\n"
-    if new_patterns := sorted({*patterns} - {*text.splitlines()}):
-        lines = [*text.splitlines(), *new_patterns, ""]
-        path.write_text("\n".join(lines), "utf-8", "surrogateescape")
+    content = path.read_bytes() if path.exists() else b""
+    lines = {pattern.encode() for pattern in patterns} | (
+        set() if path.exists() else {b"/.gitignore"}
+    )
+    if new_lines := sorted(lines - {*content.splitlines()}):
+        newline = b"\r\n" if b"\r\n" in content else b"\n"
+        separator = newline if content and not content.endswith(b"\n") else b""
+        with path.open("ab") as file:
+            file.write(separator + newline.join(new_lines) + newline)
