@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -20,6 +21,14 @@ _DISTRIBUTION_NAMES = {
     "sklearn": "scikit-learn",
     "yaml": "pyyaml",
 }
+# Parsing only the import statements is ten times as fast as parsing whole modules. The first two
+# alternatives consume docstrings and type-checking blocks, whose imports do not run.
+_IMPORT_STATEMENT = re.compile(
+    r'''^[ ]*"""[\w`](?s:.*?)"""
+    | ^if[ ]TYPE_CHECKING:\n(?:(?:[ ].*)?\n)+
+    | ^[ ]*((?:from[ ][\w.]+[ ])?import[ ](?:\([^)]*\)|.+))''',
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def hash_values(*values: object) -> str:
@@ -115,10 +124,11 @@ def find_imports(path: Path) -> tuple[str, ...]:
 
 @cache
 def _find_imported_names(path: Path) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_iter_imports(ast.parse(path.read_bytes()).body)))
+    source = "\n".join(_IMPORT_STATEMENT.findall(path.read_text("utf-8")))
+    return tuple(dict.fromkeys(_iter_imports(ast.parse(source).body)))
 
 
-def _iter_imports(statements: Iterable[ast.AST]) -> Iterator[str]:
+def _iter_imports(statements: Iterable[ast.stmt]) -> Iterator[str]:
     for statement in statements:
         match statement:
             case ast.Import(names=aliases):
@@ -127,11 +137,6 @@ def _iter_imports(statements: Iterable[ast.AST]) -> Iterator[str]:
                 yield module
                 names = (f"{module}.{alias.name}" for alias in aliases)
                 yield from filter(_find_module_path, names)
-            case ast.If(test=ast.Name(id="TYPE_CHECKING")):
-                yield from _iter_imports(statement.orelse)
-            case _:
-                for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-                    yield from _iter_imports(getattr(statement, field, ()))
 
 
 def _is_own_module(name: str) -> bool:
