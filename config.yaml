@@ -60,6 +60,9 @@ feature_sets: {}
 # A neural network is {name: {audio_estimator: "module:Class", parameters: {...}}}.
 system_definitions: {}
 
+# Sentences that end the methods paragraph, such as your ethics approval.
+methods_text: ""
+
 # The run stops if a larger share of either class fails the quality checks.
 max_excluded: 0.25
 # Recordings per extraction job; a larger corpus is split into shards for a cluster's nodes.

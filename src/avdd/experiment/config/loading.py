@@ -98,6 +98,7 @@ class Config(
     published_lists: str | None = None
     corpora: Mapping[Name, CorpusSettings] = {}
     feature_sets: Mapping[Name, FeatureSetDefinition] = {}
+    methods_text: str = ""
     max_excluded: float = Field(default=0.25, ge=0, le=1)
     shard_size: int = Field(default=1500, ge=1)
     cache_directory: Annotated[Path, AfterValidator(Path.expanduser)] = Path("results/cache")

@@ -121,7 +121,7 @@ def write_methods(
         sentences += _describe_studies(config)
     if regression_path:
         sentences += _describe_regression(config, read_csv(regression_path), bool(summary_path))
-    text = " ".join([*sentences, _describe_software()])
+    text = " ".join([*sentences, _describe_software(), *config.methods_text.split()])
     write_text(citations.format_cited_latex(text), output_paths.latex)
     write_text(citations.remove_citations(text) + "\n", output_paths.text)
     write_text(citations.format_bibliography(text), output_paths.bibliography)
