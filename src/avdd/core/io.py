@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,7 +20,7 @@ _TEXT_COLUMNS = ("dataset", "audio_type", "system", "against", "recording", "cav
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[Path]:
+def atomic_write(path: PathLike) -> Generator[Path]:
     """Yield a temporary path, which replaces `path` if the block completes."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from avdd.audio.base import DeclineReason
 from avdd.core.errors import AvddError
 from avdd.core.fingerprint import hash_values
 from avdd.core.gitignore import write_gitignore
 from avdd.core.io import atomic_write, write_parquet
+from avdd.core.locking import hold_lock
 from avdd.core.sources import FileSource
 from avdd.experiment.config.keys import TaskKey
 
@@ -77,7 +77,7 @@ def discard_cached_rows(
 ) -> None:
     """Delete the rows of `keys` that were added to `directory` before the POSIX time given."""
     if discard_before:
-        with FileLock(root / ".lock"):
+        with hold_lock(root / ".lock"):
             for path in list(directory.glob("*.npz")):
                 if path.stat().st_mtime < discard_before:
                     _rewrite_chunk(path, keys.__contains__)
@@ -86,7 +86,7 @@ def discard_cached_rows(
 def remove_cached_rows(root: Path, identifiers: Collection[str]) -> None:
     """Delete the rows of `identifiers`, and all incomplete chunks, anywhere below `root`."""
     # Two concurrent rewrites of one chunk would each restore the rows that the other deleted.
-    with FileLock(root / ".lock"):
+    with hold_lock(root / ".lock"):
         for path in list(root.rglob(".*.npz.*.tmp")):
             path.unlink(missing_ok=True)
         for path in list(root.rglob("*.npz")):

@@ -1,6 +1,6 @@
 """`avdd check`: what a config's corpora hold and all that is wrong with them, before extraction."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -97,7 +97,7 @@ def _iter_confound_warnings(plan: Plan, cohorts: Mapping[TaskKey, pd.DataFrame])
 
 
 @contextmanager
-def _collect_error(problems: list[str]) -> Iterator[None]:
+def _collect_error(problems: list[str]) -> Generator[None]:
     try:
         yield
     except AvddError as error:

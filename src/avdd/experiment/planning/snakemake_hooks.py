@@ -7,7 +7,7 @@ done and when the rules are imported as a module, and a user's own handlers repl
 import logging
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from importlib import import_module
@@ -198,7 +198,7 @@ class WorkflowRun:
         await finish(job, **options)
 
     @contextmanager
-    def _stop_on_user_error(self) -> Iterator[None]:
+    def _stop_on_user_error(self) -> Generator[None]:
         # The scheduler takes a SystemExit for Ctrl-C, and drops its message.
         try:
             with exit_on_user_error():
@@ -270,6 +270,7 @@ def _get_tracker(rule: Any) -> Tracker | None:
 
 
 def _require_tracker(rule: Any) -> Tracker:
+    """Return the tracker of a `rule` that is known to have one."""
     return rule.params.digest
 
 

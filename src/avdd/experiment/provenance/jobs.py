@@ -6,7 +6,7 @@ import json
 import sys
 import time
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _FORCED_OUTPUTS_FILE = "provenance/forced.json"
 
 
 @contextmanager
-def run_job(log_path: str) -> Iterator[None]:
+def run_job(log_path: str) -> Generator[None]:
     """Run a job on one BLAS thread, and write its duration or its error to `log_path`.
 
     A user error exits with status 1 and no traceback; `read_job_errors` returns its message.

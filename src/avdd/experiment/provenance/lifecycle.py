@@ -2,15 +2,16 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from avdd.core.errors import AvddError
 from avdd.core.gitignore import extend_gitignore, write_gitignore
 from avdd.core.io import TEMPORARY_FILE_GLOB, write_text
+from avdd.core.locking import hold_lock
 from avdd.experiment.provenance.jobs import read_job_errors, write_forced_outputs
 from avdd.experiment.provenance.ownership import (
     STALE_DIRECTORY,
@@ -84,8 +85,7 @@ class RunLifecycle:
         self._results = records.results_directory
         self._state_path = self._results / "provenance" / "run.json"
         self._state = _RunState.model_construct()
-        # The system releases this lock when a run dies, so a killed run blocks no later one.
-        self._lock = FileLock(self._results / ".lock", thread_local=False)
+        self._lock = ExitStack()
         self._start_time = 0.0
         # By former path, where each file that a user edited or added is now.
         self._edited_files: dict[str, Path] = {}
@@ -105,9 +105,10 @@ class RunLifecycle:
             AvddError: If the directory is in use, or `outputs` would replace a user's file or
                 another study's results.
         """
+        self._results.mkdir(exist_ok=True)
         try:
-            self._lock.acquire(timeout=0)
-        except Timeout:
+            self._lock.enter_context(hold_lock(self._results / ".lock", is_blocking=False))
+        except TimeoutError:
             raise AvddError("another run is using this directory. Wait for it to end.") from None
         self._state = _RunState.read(self._state_path)
         self._cancel_cluster_jobs()
@@ -191,7 +192,7 @@ class RunLifecycle:
     def _finish(self, lines: Sequence[str]) -> None:
         if self._state.slurm_job_name:
             self.set_cluster_job_name(None)
-        self._lock.release()
+        self._lock.close()
         moves = [
             *(
                 f"Your edited copy of {old} is now {new}."

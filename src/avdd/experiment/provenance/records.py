@@ -156,7 +156,7 @@ def _parse_record(output: str, content: dict[str, Any]) -> OutputRecord:
         return _migrate_format_1(output, content)
     files = content["files"] and {path: FileVersion(*v) for path, v in content["files"].items()}
     jobs = [JobSettings(*job) for job in content["jobs"]]
-    return OutputRecord(**content | {"files": files, "jobs": jobs})
+    return OutputRecord(**content)._replace(files=files, jobs=jobs)
 
 
 def _migrate_format_1(output: str, content: dict[str, Any]) -> OutputRecord:
