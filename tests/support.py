@@ -1,12 +1,18 @@
 """Small corpora, simulated datasets and workflow runs that the tests share."""
 
+import atexit
 import hashlib
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import uuid
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +43,13 @@ ROOT = Path(__file__).parents[1]
 DEFAULT_CONFIG = resolve_config({}, ROOT)
 ALL_BALANCINGS = TrainingSettings(balancing=tuple(BALANCING_METHODS))
 QUICK_CONFIG = {"genders": ["both"], "balancing": ["none", "smote"], "folds": 3, "studies": []}
+# The config and the targets of the `study` fixture.
+STUDY_CONFIG = QUICK_CONFIG | {
+    "datasets": ["clinic"],
+    "corpora": {"clinic": {"kind": "table", "path": "clinic.csv"}},
+}
+STUDY_MODELS = "results/models/clinic/recording/both/paper"
+STUDY_TARGETS = ["tables", f"{STUDY_MODELS}/none/final.model", "results/manuscript/methods.tex"]
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
 
@@ -102,9 +115,13 @@ def run_command(arguments, succeeds=True, **options):
         text=True,
         **{"env": ENVIRONMENT, "timeout": 600, **options},
     )
-    assert (process.returncode == 0) == succeeds, process.stdout[-4000:]
-    assert "Traceback" not in process.stdout, process.stdout[-4000:]
-    return process.stdout
+    return check_output(process.returncode, process.stdout, succeeds)
+
+
+def check_output(exit_status, output, succeeds):
+    assert (exit_status == 0) == succeeds, output[-4000:]
+    assert "Traceback" not in output, output[-4000:]
+    return output
 
 
 def restore_signal_handling():
@@ -113,9 +130,56 @@ def restore_signal_handling():
         signal.signal(signal_number, signal.SIG_DFL)
 
 
+@cache
+def start_snakemake_server():
+    command = [sys.executable, ROOT / "tests/snakemake_server.py"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    server = subprocess.Popen(command, env=ENVIRONMENT, text=True, **pipes)
+    atexit.register(server.communicate)
+    return server
+
+
+@contextmanager
+def fork_snakemake(command, directory):
+    """Start `command` in tests/snakemake_server.py, and yield a dict with its `process_id`.
+
+    The block's end waits for the process, and adds its `exit_status` and `output`.
+    """
+    server = start_snakemake_server()
+    with tempfile.NamedTemporaryFile("r") as log:
+        request = {"arguments": command[1:], "directory": directory, "log_path": log.name}
+        print(json.dumps(request, default=str), file=server.stdin, flush=True)
+        process = {"process_id": int(server.stdout.readline())}
+        try:
+            yield process
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(process["process_id"], signal.SIGKILL)
+            raise
+        finally:
+            process |= {"exit_status": int(server.stdout.readline()), "output": log.read()}
+
+
+def run_snakemake(command, directory, succeeds=True):
+    """Like `run_command` for a Snakemake `command`, without the start-up of any process."""
+    with fork_snakemake(command, directory) as process:
+        pass
+    return check_output(process["exit_status"], process["output"], succeeds)
+
+
 def run_workflow(directory, config, *targets, cores=2, succeeds=True):
     command = build_command(directory, config, *targets, cores=cores)
-    return run_command(command, succeeds, cwd=directory)
+    return run_snakemake(command, directory, succeeds)
+
+
+def get_finished_rules(directory):
+    """Return the rule of each job that the latest run in `directory` finished."""
+    log = max(directory.glob(".snakemake/log/*.log")).read_text()
+    return re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", log)
+
+
+def get_planned_rules(dry_run_output):
+    return set(re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):$", dry_run_output, re.MULTILINE))
 
 
 def read_result(directory, name):

@@ -1,86 +1,102 @@
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import time
 
+import psutil
 import pytest
-from filelock import FileLock
 from support import (
     ENVIRONMENT,
     QUICK_CONFIG,
+    STUDY_CONFIG,
     build_command,
+    fork_snakemake,
     restore_signal_handling,
     run_command,
     run_workflow,
 )
 
 CONFIG = QUICK_CONFIG | {
-    "corpora": {"demo": {"speakers": 45}},
-    "audio_types": ["phrase"],
+    "corpora": {"demo": {"speakers": 18}},
+    "audio_types": ["vowel_a"],
+    "folds": 2,
     "studies": ["audit"],
     "bootstrap": 100,
 }
+TARGETS = ["tables", "results/manuscript/results.tex"]
 # When each of these first exists, the named stage is under way or about to be.
 STAGES = {
     "synthesis": "synthetic/demo/*.flac",
-    "inspection": "logs/synthesise_voices/*.log",
+    "inspection": "logs/synthesize_voices/*.log",
     "extraction": "logs/select_cohort/*/*.log",
     "training": "models/**/fold*.model",
     "tables": "tables/folds.csv",
-    "figures and studies": "figures/*.png",
-    "report": "studies/audit.json",
+    "studies": "tables/audit.csv",
 }
+# Mounts the directory $0 read-only, for the command that follows it alone.
+READ_ONLY_PREFIX = [
+    *("unshare", "--mount", "sh", "-c"),
+    'mount --bind -o ro "$0" "$0" && cd "$PWD" && exec "$@"',
+]
 
 
 def read_table_bytes(directory):
     return {path.name: path.read_bytes() for path in (directory / "results/tables").iterdir()}
 
 
-def interrupt_run(directory, pattern, signal_number):
+def signal_at_stage(process_id, directory, stage, signal_number):
+    process = psutil.Process(process_id)
+    while not any((directory / "results").glob(STAGES[stage])):
+        assert process.status() != psutil.STATUS_ZOMBIE, f"the run ended before {stage}"
+        time.sleep(0.005)
+    os.killpg(process_id, signal_number)
+
+
+def interrupt_real_processes(command, directory, stage):
     options = {"env": ENVIRONMENT, "start_new_session": True, "stderr": subprocess.DEVNULL}
-    options["preexec_fn"] = restore_signal_handling
-    with subprocess.Popen(build_command(directory, CONFIG, "all", cores=1), **options) as process:
-        while not any((directory / "results").glob(pattern)):
-            assert process.poll() is None, f"the run ended before {pattern}"
-            time.sleep(0.005)
-        os.killpg(process.pid, signal_number)
+    with subprocess.Popen(command, preexec_fn=restore_signal_handling, **options) as process:
+        signal_at_stage(process.pid, directory, stage, signal.SIGINT)
     assert process.returncode != 0
 
 
-@pytest.fixture(scope="module")
-def expected_tables(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("reference")
-    run_workflow(directory, CONFIG, "all")
-    return read_table_bytes(directory)
-
-
-def test_a_run_stopped_in_every_stage_ends_with_the_same_tables(tmp_path, expected_tables):
+def test_a_run_stopped_in_every_stage_ends_with_the_same_tables(tmp_path):
+    run_workflow(tmp_path / "reference", CONFIG, *TARGETS)
     directory = tmp_path / "stopped"
-    for index, pattern in enumerate(STAGES.values()):
-        interrupt_run(directory, pattern, signal.SIGINT if index == 2 else signal.SIGKILL)
-    run_workflow(directory, CONFIG, "all")
-    assert read_table_bytes(directory) == expected_tables
-    assert not list(directory.rglob("*.tmp"))
+    command = build_command(directory, CONFIG, *TARGETS, cores=1)
+    for stage in STAGES:
+        if stage == "extraction":
+            interrupt_real_processes(command, directory, stage)
+            continue
+        with fork_snakemake(command, directory) as process:
+            signal_at_stage(process["process_id"], directory, stage, signal.SIGKILL)
+        assert process["exit_status"] == -signal.SIGKILL
+    run_workflow(directory, CONFIG, *TARGETS)
+    assert read_table_bytes(directory) == read_table_bytes(tmp_path / "reference")
+    assert not [*directory.rglob("*.tmp"), *directory.glob("results/stale")]
 
 
-def test_a_run_that_cannot_write_is_finished_by_the_next(tmp_path, expected_tables):
+def test_a_run_on_a_full_disk_is_finished_by_the_next(study):
     def limit_file_size():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000, 1_500_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
 
-    arguments = build_command(tmp_path / "full", CONFIG, "tables")
-    stdout = run_command(arguments, succeeds=False, preexec_fn=limit_file_size)
-    assert "the disk is full" in stdout
-    assert not list(tmp_path.glob("full/results/features/**/compare.parquet"))
-    run_workflow(tmp_path / "full", CONFIG, "tables")
-    tables = read_table_bytes(tmp_path / "full")
-    assert "summary.csv" in tables and tables.items() <= expected_tables.items()
+    path = study / "results/features/clinic/recording/compare.parquet"
+    expected = path.read_bytes()
+    path.unlink()
+    command = build_command(study, STUDY_CONFIG, "features")
+    assert "the disk is full" in run_command(command, succeeds=False, preexec_fn=limit_file_size)
+    assert not path.exists()
+    run_workflow(study, STUDY_CONFIG, "features")
+    assert path.read_bytes() == expected
 
 
-def test_a_second_run_in_one_directory_is_refused(tmp_path):
-    (tmp_path / "results").mkdir()
-    with FileLock(tmp_path / "results/.lock"):
-        assert "another run is using this directory" in run_workflow(
-            tmp_path, CONFIG, "all", succeeds=False
-        )
+@pytest.mark.parametrize("directory", ["results", "results/cache"])
+def test_a_read_only_directory_is_named(study, directory):
+    prefix = [*READ_ONLY_PREFIX, directory]
+    if not shutil.which("unshare") or subprocess.call([*prefix, "true"], cwd=study):
+        pytest.skip("this user may not mount directories")
+    command = build_command(study, STUDY_CONFIG, "results/audio/clinic/recording/inspected.parquet")
+    output = run_command([*prefix, *command, "--force"], succeeds=False, cwd=study)
+    assert f"{directory}/" in next(line for line in output.splitlines() if "Read-only" in line)

@@ -1,16 +1,19 @@
 """Every layout of one corpus gives the same predictions."""
 
 import shutil
+from pathlib import Path
 
 import openpyxl
+import pytest
 from support import (
     QUICK_CONFIG,
     get_clinic_config,
     read_result,
-    run_command,
     run_workflow,
     write_clinic_corpus,
 )
+
+from avdd import cli
 
 
 def test_five_layouts_give_the_same_predictions(tmp_path):
@@ -62,22 +65,24 @@ def test_five_layouts_give_the_same_predictions(tmp_path):
     assert scores.eq(scores.one, axis=0).all(axis=None)
 
 
-def test_check_lists_every_problem_and_extracts_nothing(tmp_path):
-    rows = write_clinic_corpus(tmp_path)
-    (tmp_path / "config.yaml").write_text(str(get_clinic_config()))
-    stdout = run_command(["avdd", "check"], cwd=tmp_path)
+def test_check_lists_every_problem_and_extracts_nothing(working_directory, capsys):
+    rows = write_clinic_corpus(working_directory)
+    Path("config.yaml").write_text(str(get_clinic_config()))
+    cli.main(["check"])
+    stdout = capsys.readouterr().out
     assert "clinic: 24 speakers, 24 recordings" in stdout
     assert "Ready to run" in stdout
 
-    (tmp_path / "partitions").mkdir()
+    Path("partitions").mkdir()
     single_class_folds = rows[["speaker"]].assign(fold=1 + rows.index % 3)
-    single_class_folds.to_csv(tmp_path / "partitions/clinic_5folds_seed0.csv", index=False)
-    assert "every usable healthy" in run_command(["avdd", "check"], succeeds=False, cwd=tmp_path)
+    single_class_folds.to_csv("partitions/clinic_5folds_seed0.csv", index=False)
+    with pytest.raises(SystemExit, match="every usable healthy"):
+        cli.main(["check"])
 
     rows.loc[1, "label"], rows.loc[2, "gender"] = "maybe", "?!x1"
-    rows.to_csv(tmp_path / "clinic.csv", index=False)
-    (tmp_path / rows.path[4]).write_text("not audio")
-    stdout = run_command(["avdd", "check", "config.yaml"], succeeds=False, cwd=tmp_path)
-    for expected in ("row 3: unknown label 'maybe'", "row 4: unknown sex", "zq004.wav: unreadable"):
-        assert expected in stdout
-    assert not list(tmp_path.rglob("compare*"))
+    rows.to_csv("clinic.csv", index=False)
+    Path(rows.path[4]).write_text("not audio")
+    with pytest.raises(SystemExit, match=r"(?s)row 3: unknown label 'maybe'.*row 4: unknown sex"):
+        cli.main(["check", "config.yaml"])
+    assert "zq004.wav: unreadable" in capsys.readouterr().out
+    assert not list(working_directory.rglob("compare*"))

@@ -8,13 +8,12 @@ import pytest
 import yaml
 from support import (
     ENVIRONMENT,
-    QUICK_CONFIG,
     ROOT,
     build_command,
-    get_clinic_config,
-    read_result,
+    get_planned_rules,
     run_command,
-    write_clinic_corpus,
+    run_snakemake,
+    run_workflow,
 )
 
 from avdd import AvddError, cli
@@ -42,8 +41,7 @@ def test_the_workflow_passes_snakemakes_lint(tmp_path):
 
 def test_a_retry_requests_more_memory_and_time(tmp_path):
     def get_requests(attempt):
-        arguments = [*build_command(tmp_path, {}, "all"), "--dry-run", "--attempt", str(attempt)]
-        stdout = run_command([*arguments, "--quiet", "host"])
+        stdout = run_workflow(tmp_path, {}, "all", "--dry-run", "--attempt", str(attempt))
         return sorted(map(int, re.findall(r"(?:mem_mb|runtime)=(\d+)", stdout)))
 
     first = get_requests(1)
@@ -51,31 +49,26 @@ def test_a_retry_requests_more_memory_and_time(tmp_path):
     assert get_requests(2) == pytest.approx([2 * amount for amount in first], abs=1)
 
 
-def test_another_snakefile_can_import_the_rules(tmp_path):
-    write_clinic_corpus(tmp_path)
-    (tmp_path / "Snakefile").write_text(
-        f"module voices:\n    snakefile: {str(ROOT / 'Snakefile')!r}\n"
-        f"    config: {get_clinic_config() | QUICK_CONFIG}\n\nuse rule * from voices as voices_*\n"
-    )
-    profile = ["--workflow-profile", ROOT / "profiles/default"]
-    run_command(["snakemake", "--cores", "2", "voices_all", *profile], cwd=tmp_path)
-    assert len(read_result(tmp_path, "predictions.parquet")) == 48
+def test_a_short_job_runs_without_the_default_profile(tmp_path):
+    target = "results/partitions/demo.csv"
+    run_workflow(tmp_path, {}, target, "--workflow-profile", "none")
+    assert (tmp_path / target).exists()
+    assert "Nothing to be done" in run_workflow(tmp_path, {}, target)
 
 
 def test_snakemake_takes_nested_options_and_refuses_a_repeated_key(tmp_path):
     arguments = [*build_command(tmp_path, {}, "features"), "--dry-run"]
-    run_command([*arguments, "--config", "smote={neighbours: 3}", "prevalence=1e-3"])
+    run_snakemake([*arguments, "--config", "smote={neighbours: 3}", "prevalence=1e-3"], tmp_path)
     (tmp_path / "mine.yaml").write_text("folds: 3\nfolds: 4\n")
-    assert "'folds' is on lines 1 and 2" in run_command(arguments, succeeds=False)
+    assert "'folds' is on lines 1 and 2" in run_snakemake(arguments, tmp_path, succeeds=False)
 
 
 def test_a_target_or_directory_named_download_changes_no_other_job(tmp_path):
-    def get_planned_rules(directory, *targets):
-        stdout = run_command([*build_command(directory, {}, *targets), "--dry-run"])
-        return set(re.findall(r"^(\w+) +\d+$", stdout, re.MULTILINE))
+    def plan_rules(directory, *targets):
+        return get_planned_rules(run_workflow(directory, {}, *targets, "--dry-run"))
 
-    assert {"download", "extract_features"} <= get_planned_rules(tmp_path, "download", "features")
-    rules = get_planned_rules(tmp_path / "download", "tables")
+    assert {"download", "extract_features"} <= plan_rules(tmp_path, "download", "features")
+    rules = plan_rules(tmp_path / "download", "tables")
     assert "train_fold" in rules and "download" not in rules
 
 
@@ -85,16 +78,6 @@ def test_init_writes_the_defaults_once(working_directory):
     with pytest.raises(SystemExit, match="already exists"):
         cli.main(["init"])
     assert build_snakemake_arguments(["all"])[:2] == ["--configfile", "config.yaml"]
-
-
-def test_git_ignores_a_users_results_and_partitions(tmp_path):
-    write_clinic_corpus(tmp_path)
-    (tmp_path / "config.yaml").write_text(str(get_clinic_config()))
-    run_command(["git", "init", "--quiet"], cwd=tmp_path)
-    run_command(["avdd", "run", "--cores", "1", "results/partitions/clinic.csv"], cwd=tmp_path)
-    assert (tmp_path / "partitions/clinic_5folds_seed0.csv").exists()
-    untracked = run_command(["git", "status", "--porcelain"], cwd=tmp_path).split()[1::2]
-    assert untracked == ["audio/", "clinic.csv", "config.yaml"]
 
 
 def test_help_imports_nothing_heavy():

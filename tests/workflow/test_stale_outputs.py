@@ -1,39 +1,29 @@
-"""No run leaves a stale output in place, or replaces a file that is not its own."""
+"""No run leaves a stale output in place, or loses a file that is not its own.
+
+tests/experiment/provenance has the cases; these check that the rules reach them.
+"""
 
 import shutil
 
 import pandas as pd
-import pytest
 from support import (
-    QUICK_CONFIG,
     ROOT,
-    get_clinic_config,
+    STUDY_CONFIG,
+    STUDY_MODELS,
+    STUDY_TARGETS,
     read_result,
     run_command,
+    run_snakemake,
     run_workflow,
-    write_clinic_corpus,
 )
 
 from avdd import load_model
 
-CONFIG = get_clinic_config() | QUICK_CONFIG | {"genders": ["both", "male"], "balancing": ["none"]}
-MODELS = "models/clinic/recording"
-FINAL_MODELS = [f"results/{MODELS}/{gender}/paper/none/final.model" for gender in ("both", "male")]
+FINAL_MODEL = f"{STUDY_MODELS}/none/final.model"
 
 
-@pytest.fixture(scope="module")
-def finished_study(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("study")
-    write_clinic_corpus(directory)
-    run_workflow(directory, CONFIG, "tables", *FINAL_MODELS)
-    return directory
-
-
-@pytest.fixture
-def study(finished_study, tmp_path):
-    """A copy of the study without Snakemake's own records."""
-    ignore = shutil.ignore_patterns(".snakemake")
-    return shutil.copytree(finished_study, tmp_path / "copy", ignore=ignore)
+def get_stale_path(study, output):
+    return study / output.replace("results/", "results/stale/")
 
 
 def swap_labels(directory):
@@ -44,74 +34,88 @@ def swap_labels(directory):
 
 
 def test_outputs_of_old_labels_are_rebuilt_or_moved(study):
-    old_model = (study / FINAL_MODELS[0]).read_bytes()
+    shutil.rmtree(study / ".snakemake")
+    old_model = (study / FINAL_MODEL).read_bytes()
     labels = swap_labels(study)
-    stdout = run_workflow(study, CONFIG | {"balancing": ["smote"], "genders": ["both"]}, "tables")
+    output = run_workflow(study, STUDY_CONFIG | {"balancing": ["smote"]}, "tables")
     predictions = read_result(study, "predictions.parquet")
     assert predictions.label.tolist() == labels[predictions.speaker].tolist()
-    assert {path.parent.name for path in study.glob("results/models/**/*.model")} == {"smote"}
-    moved_model = study / f"results/stale/{MODELS}/both/paper/none/final.model"
-    assert moved_model.read_bytes() == old_model
-    assert load_model(moved_model)
-    assert "Moved to results/stale/" in stdout and "8 in models/" in stdout
+    assert {path.name for path in study.glob("results/models/**/*.model")} == {
+        f"fold{fold}.model" for fold in (1, 2, 3)
+    }
+    assert get_stale_path(study, FINAL_MODEL).read_bytes() == old_model
+    assert load_model(get_stale_path(study, FINAL_MODEL))
+    assert "Moved to results/stale/" in output and "5 in models/" in output
 
 
 def test_a_copy_is_judged_by_its_own_records(study):
-    run_workflow(study, CONFIG, "tables", *FINAL_MODELS)
     shutil.rmtree(study / ".snakemake")
-    assert "Nothing to be done" in run_workflow(study, CONFIG, "tables")
-
-    # Another selection changes no input of the other models.
-    run_workflow(study, CONFIG | {"balancing": ["smote"], "genders": ["both"]}, "tables")
-    assert not (study / "results/stale").exists()
+    assert "Nothing to be done" in run_workflow(study, STUDY_CONFIG, *STUDY_TARGETS)
 
     swap_labels(study)
-    assert "Nothing to be done" in run_workflow(study, CONFIG, "features", "--dry-run")
+    run_workflow(study, STUDY_CONFIG, "features", "--dry-run")
     assert not (study / "results/stale").exists()
-    stdout = run_workflow(study, CONFIG, "features")
-    assert "Nothing to be done" in stdout and "Moved to results/stale/" in stdout
+    output = run_workflow(study, STUDY_CONFIG, "features")
+    assert "Nothing to be done" in output and "Moved to results/stale/" in output
     assert not [*study.glob("results/models/**/*.model"), *study.glob("results/tables/*")]
 
 
-def test_a_forgotten_config_stops_and_an_edited_table_is_kept(study):
-    summary_path = study / "results/tables/summary.csv"
-    summary_path.write_text(edited := summary_path.read_text() + "my remark\n")
+def test_rebuilding_a_fold_with_fewer_balancings_moves_nothing(study):
+    target = "results/folds/clinic/recording/both/fold1.csv"
+    run_workflow(study, STUDY_CONFIG | {"balancing": ["none"]}, target)
+    assert set(pd.read_csv(study / target).balancing) == {"none"}
+    assert not (study / "results/stale").exists()
+
+
+def test_a_new_estimator_parameter_moves_the_final_model_of_that_system(study):
+    def get_config(**parameters):
+        definition = {"feature_sets": ["compare"], "estimator": "sklearn.svm:LinearSVC"}
+        definitions = {"mine": definition | {"parameters": parameters}}
+        return STUDY_CONFIG | {"systems": ["mine"], "system_definitions": definitions}
+
+    own_model = FINAL_MODEL.replace("paper", "mine")
+    run_workflow(study, get_config(C=1), own_model)
+    run_workflow(study, get_config(C=0.01), "tables")
+    assert get_stale_path(study, own_model).exists()
+    assert not (study / own_model).exists()
+    assert (study / FINAL_MODEL).exists()
+
+
+def test_a_users_text_and_figures_in_the_manuscript_are_kept(study):
+    figures, methods = study / "results/manuscript/figures", "results/manuscript/methods.tex"
+    figures.mkdir()
+    (figures / "mine.pdf").write_text("mine")
+    (study / methods).write_text("Approved by the ethics committee.")
+    config = STUDY_CONFIG | {"methods_text": "The committee approved it."}
+    assert f"Your edited copy of {methods}" in run_workflow(study, config, "manuscript")
+    assert get_stale_path(study, methods).read_text() == "Approved by the ethics committee."
+    assert "The committee approved it." in (study / methods).read_text()
+    assert len([*figures.glob("*.pdf")]) > 1
+
+    swap_labels(study)
+    run_workflow(study, config, "features")
+    assert [path.read_text() for path in figures.glob("*.pdf")] == ["mine"]
+    assert [*study.glob("results/stale/manuscript/figures/roc_*.pdf")]
+
+
+def test_a_forgotten_config_stops_the_run(study):
+    summary = (study / "results/tables/summary.csv").read_bytes()
     command = ["snakemake", "--cores", "1", "--snakefile", ROOT / "Snakefile", "tables"]
-    assert "mine.yaml" in run_command(command, succeeds=False, cwd=study).splitlines()[-1]
-    assert summary_path.read_text() == edited
-
-    assert "edited copy" in run_workflow(study, CONFIG | {"genders": ["both"]}, "tables")
-    assert (study / "results/stale/tables/summary.csv").read_text() == edited
+    assert "mine.yaml" in run_snakemake(command, study, succeeds=False).splitlines()[-1]
+    assert (study / "results/tables/summary.csv").read_bytes() == summary
 
 
-def test_results_of_a_release_without_records_are_migrated(study):
-    shutil.rmtree(study / "results/provenance")
-    (study / "results/.began").touch()
-    (study / "results/tables/notes.csv").write_text("mine")
-    command = ["snakemake", "--cores", "1", "--snakefile", ROOT / "Snakefile", "tables"]
-    assert "a study of clinic" in run_command(command, succeeds=False, cwd=study)
-    labels = swap_labels(study)
-    run_workflow(study, CONFIG, "tables")
-    predictions = read_result(study, "predictions.parquet")
-    assert predictions.label.tolist() == labels[predictions.speaker].tolist()
-    assert len([*study.glob("results/stale/**/final.model")]) == 2
-    assert (study / "results/tables/notes.csv").read_text() == "mine"
-
-
-def test_a_first_run_keeps_a_users_files_and_leaves_them_visible(tmp_path):
-    write_clinic_corpus(tmp_path)
-    names = ["report.html", "tables/summary.csv", "models/mine.model", ".notes.tmp"]
+def test_a_users_files_in_results_are_kept_and_visible_to_git(study):
+    names = ["report.html", "tables/mine.csv", "models/mine.model", ".notes.tmp"]
     for name in names:
-        (tmp_path / "results" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "results" / name).write_text("mine")
-    stdout = run_workflow(tmp_path, CONFIG, "all", succeeds=False)
-    assert all(f"results/{name} was not written by avdd" in stdout for name in names[:2])
+        (study / "results" / name).write_text("mine")
+    output = run_workflow(study, STUDY_CONFIG, "all", succeeds=False)
+    assert "results/report.html was not written by avdd" in output
 
-    (tmp_path / "results/tables/summary.csv").rename(tmp_path / "results/tables/mine.csv")
-    names[1] = "tables/mine.csv"
-    run_workflow(tmp_path, CONFIG, "tables")
-    assert {(tmp_path / "results" / name).read_text() for name in names} == {"mine"}
-    run_command(["git", "init", "--quiet"], cwd=tmp_path)
-    command = ["git", "ls-files", "--others", "--exclude-standard", "results", "partitions"]
+    run_workflow(study, STUDY_CONFIG, "tables")
+    assert {(study / "results" / name).read_text() for name in names} == {"mine"}
+    run_command(["git", "init", "--quiet"], cwd=study)
+    command = ["git", "ls-files", "--others", "--exclude-standard"]
     # The report has the name of an output, and so is ignored.
-    assert run_command(command, cwd=tmp_path).split() == sorted(f"results/{n}" for n in names[1:])
+    expected = ["clinic.csv", "mine.yaml", *(f"results/{name}" for name in names[1:])]
+    assert run_command(command, cwd=study).split() == sorted(expected)

@@ -1,21 +1,21 @@
-import sys
+import logging
 import threading
 
-from support import run_command
-
-from avdd.experiment.planning.snakemake_tuning import cancel_timers
+from avdd.experiment.planning.snakemake_tuning import cancel_timers, shorten_console_log
 
 
-def test_only_the_schedulers_messages_are_filtered():
-    program = """
-import logging
-from avdd.experiment.planning.snakemake_tuning import tune_process
-logger = logging.getLogger()
-tune_process(logger)
-for message in ("Select jobs to execute...", "Execute 2 jobs...", "Finished jobid: 1"):
-    logger.warning(message)
-"""
-    assert run_command([sys.executable, "-c", program]) == "Finished jobid: 1\n"
+def test_the_console_shows_ten_progress_lines_and_a_users_failure(capsys):
+    logger, handler = logging.Logger("snakemake"), logging.StreamHandler()
+    handler.name = "DefaultStreamHandler"
+    logger.addHandler(handler)
+    shorten_console_log(logger, ["train_fold"])
+    for done in range(1, 151):
+        logger.warning("Select jobs to execute...")
+        logger.warning("rule", extra={"event": "job_info", "rule_msg": None})
+        logger.warning(done, extra={"event": "progress", "done": done, "total": 150})
+    for name in ("train_fold", "mine"):
+        logger.warning(name, extra={"event": "job_error", "rule_name": name})
+    assert capsys.readouterr().err.split() == [*map(str, range(15, 151, 15)), "mine"]
 
 
 def test_pending_timers_are_cancelled():
