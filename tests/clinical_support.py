@@ -20,7 +20,9 @@ PROTOCOLS_PATH = Path(__file__).parent / "features/clinical_protocols.praat"
 RATING_HEADINGS = [f"Rater {rater} Time {time}" for time in (1, 2) for rater in range(1, 5)]
 
 
-def synthesize_session(order=("a", "i", "phrase"), severity=0.0, seed=0, pause_seconds=0.6):
+def synthesize_session(
+    order=("a", "i", "phrase"), severity=0.0, seed=0, pause_seconds=0.6, vowel_seconds=2.0
+):
     """Return a woman's 16 kHz session, and the (start, end) in seconds of each task in `order`."""
     rng = np.random.default_rng(seed)
     voice = Voice("female", (7, 1), *[severity] * 3)
@@ -30,7 +32,7 @@ def synthesize_session(order=("a", "i", "phrase"), severity=0.0, seed=0, pause_s
         if task == "phrase":
             samples = np.concatenate([synthesize_phrase(voice, rng) for _ in range(2)])
         else:
-            samples = _synthesize_voiced_segment(voice, task, 2.0, (1, 1), rng)
+            samples = _synthesize_voiced_segment(voice, task, vowel_seconds, (1, 1), rng)
         start = sum(map(len, parts)) / SYNTHESIS_RATE
         intervals[task] = (start, start + len(samples) / SYNTHESIS_RATE)
         parts += [0.1 * samples / samples.std(), pause]

@@ -28,7 +28,12 @@ def test_a_relapse_is_worse_than_the_previous_visit():
 
 
 def test_all_measures_share_the_first_usable_visit_as_baseline():
-    values = [{"f0_mean_hz": 200}, {"cpps_db": 5}, {"cpps_db": 15, "hnr_db": 8}, {"cpps_db": 15, "hnr_db": 25}]
+    values = [
+        {"f0_mean_hz": 200},
+        {"cpps_db": 5},
+        {"cpps_db": 15, "hnr_db": 8},
+        {"cpps_db": 15, "hnr_db": 25},
+    ]
     cpps, hnr = compare_visits([create_visit(vowel=item) for item in values])[-2:]
     assert (cpps.since_baseline.earlier_index, cpps.since_baseline.outcome) == (1, "improved")
     assert (hnr.since_baseline.outcome, hnr.since_previous.outcome) == (

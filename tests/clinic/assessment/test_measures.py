@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import soxr
 from clinical_support import encode_wav, synthesize_session, synthesize_tone, synthesize_whisper
+from hypothesis import given
+from hypothesis import strategies as st
 
 from avdd.audio.augmentation.channel_simulation import apply_room
 from avdd.audio.base import AudioSignal
 from avdd.audio.recording import load_recording
 from avdd.clinic.assessment.analysis import analyze_visit, check_recording
 from avdd.clinic.assessment.equipment import measure_decay
-from avdd.clinic.assessment.results import Cause, RecordingRequest
+from avdd.clinic.assessment.results import Cause, RecordingRequest, VisitResult
 
 pytest.importorskip("parselmouth")
 RATE = 16_000
@@ -199,3 +201,19 @@ def test_spoken_instructions_are_noticed(data_directory):
     )
     assert remark.code == Cause.SECOND_SPEAKER
     assert re.search(r"from [01]\.\d to 6\.\d s", remark.message)
+
+
+@given(
+    st.sampled_from(["session", "vowel_a", "phrase", "max_phonation", "glide", "silence"]),
+    st.integers(0, len(PHRASE) - 1),
+    st.integers(1, 20_000),
+    st.sampled_from([4000, 8000, 16_000]),
+    st.sampled_from([0, 0.001, 1, 30]),
+)
+def test_any_excerpt_gets_a_value_or_a_reason(audio_type, start, length, sample_rate, gain):
+    samples = np.clip(gain * np.r_[PHRASE, VOWEL][start : start + length], -1, 1)
+    source = encode_wav(samples, sample_rate)
+    result = analyze_visit([RecordingRequest(source, audio_type)], playback=True).result
+    assert not result.has_cause(Cause.ANALYSIS_FAILED)
+    assert all(task.values or task.reasons for task in result.tasks)
+    assert VisitResult.from_json(result.to_json()) == result

@@ -34,6 +34,7 @@ from avdd.core.constants import SESSION
 from avdd.features.praat.backend import import_parselmouth
 
 _MAX_SPEAKING_F0_HZ = 380
+_MAX_SUNG_F0_HZ = 1100
 # A shorter vowel is worth recording again.
 _MIN_ACCEPTED_VOWEL_SECONDS = 2
 
@@ -240,7 +241,7 @@ def _reject_unvoiced_single_task(files: Sequence[_LocatedFile]) -> None:
     for file in files:
         for task in list(file.tasks):
             result = task.result
-            max_f0_hz = _MAX_SPEAKING_F0_HZ if result.audio_type == "phrase" else math.inf
+            max_f0_hz = _MAX_SPEAKING_F0_HZ if result.audio_type == "phrase" else _MAX_SUNG_F0_HZ
             if not result.values.get("f0_mean_hz", math.nan) <= max_f0_hz:
                 result.values, result.notes = {}, []
                 result.reasons = [Remark(Cause.NOT_A_VOICE, message)]

@@ -124,7 +124,7 @@ class ReferenceInterval:
         return "above" if self.upper is not None and value > self.upper else ""
 
 
-# `benchmarks/clinical.py error` estimates the minimal detectable changes; see docs/measures.md.
+# `benchmarks/clinical_validity.py error` estimates the minimal detectable changes.
 MEASURE_DEFINITIONS = (
     MeasureDefinition("phrase", "severity", "Overall severity", "", (0, 100), -1, 15.0),
     MeasureDefinition("phrase", "roughness", "Roughness", "", (0, 100), -1, 12.9),
@@ -133,12 +133,12 @@ MEASURE_DEFINITIONS = (
     MeasureDefinition("phrase", "avqi", "AVQI 03.01", "", (-1, 10), -1, 1.4),
     MeasureDefinition("phrase", "abi", "ABI", "", (0, 10), -1, 1.2),
     MeasureDefinition("vowel_a", "cpps_db", "CPPS", "dB", (2, 24), 1, 4.8),
-    MeasureDefinition("vowel_a", "hnr_db", "HNR", "dB", (0, 35), 1, 6.3),
+    MeasureDefinition("vowel_a", "hnr_db", "HNR", "dB", (0, 35), 1, 9.1),
     MeasureDefinition("vowel_a", "jitter_local_percent", "Jitter", "%", (0, 4), -1, 4.3, True),
-    MeasureDefinition("vowel_a", "shimmer_local_percent", "Shimmer", "%", (0, 15), -1, 3.4, True),
+    MeasureDefinition("vowel_a", "shimmer_local_percent", "Shimmer", "%", (0, 15), -1, 3.7, True),
     MeasureDefinition("vowel_a", "unvoiced_percent", "Unvoiced frames", "%", (-5, 50), -1),
     MeasureDefinition("vowel_a", "voice_break_count", "Voice breaks", "", (0, 10), -1),
-    MeasureDefinition("vowel_a", "f0_mean_hz", "Mean F0", "Hz", (60, 350), 0, 1.4, True),
+    MeasureDefinition("vowel_a", "f0_mean_hz", "Mean F0", "Hz", (60, 350), 0, 1.2, True),
     MeasureDefinition("phrase", "cpps_db", "CPPS", "dB", (2, 16), 1, 2.2),
     MeasureDefinition("phrase", "f0_mean_hz", "Mean F0", "Hz", (60, 350), 0, 1.14, True),
     MeasureDefinition("max_phonation", "max_phonation_seconds", "Phonation time", "s", (0, 40), 1),

@@ -38,6 +38,7 @@ _MIN_HUM_PROMINENCE_DB = 13
 # A line further below the speech moves no measure.
 _MAX_HUM_DEPTH_DB = 42
 _HUM_SMOOTHING_SECONDS = 0.5
+_MAX_HUM_SEARCH_SECONDS = 60
 
 _MIN_DROPOUT_SECONDS = 0.004
 _DROPOUT_EDGE_SECONDS = 0.004
@@ -259,22 +260,28 @@ def _remove_hum(recording: Recording, is_silence: bool = False) -> tuple[int, Re
     weights = np.interp(times * FRAME_RATE, np.arange(len(is_pause)), tapered)
     speech_db = envelope.estimate_speech_db(0, recording.duration)
     min_power = 0 if is_silence else 10 ** ((speech_db - _MAX_HUM_DEPTH_DB) / 10)
-    if not (lines := _find_hum_lines(low_band * weights / weights.sum(), min_power)):
+    first = np.flatnonzero(weights)[0]
+    excerpt = slice(first, first + _MAX_HUM_SEARCH_SECONDS * _HUM_SAMPLE_RATE)
+    pauses = (low_band * weights)[excerpt] / weights[excerpt].sum()
+    if not (lines := _find_hum_lines(pauses, min_power)):
         return None
     mains_hz, frequencies_hz = lines
     block_length = _HUM_SAMPLE_RATE // 10
     block_starts = np.arange(0, len(times), block_length)
     block_times = times[block_starts] + 0.05
-    distances = np.abs(block_times[:, None] - block_times) / _HUM_SMOOTHING_SECONDS
-    kernel = np.exp(-np.minimum(distances, 600))
-    total_weights = kernel @ np.add.reduceat(weights, block_starts)
+    # Far from any pause, the nearest ones count alike.
+    lags = np.arange(-len(block_times), len(block_times) + 1) * block_length / _HUM_SAMPLE_RATE
+    kernel = np.exp(-np.minimum(np.abs(lags) / _HUM_SMOOTHING_SECONDS, 100))
+
+    def smooth_blocks(values: np.ndarray) -> np.ndarray:
+        return np.convolve(kernel, np.add.reduceat(values, block_starts), "valid")[1:-1]
+
+    total_weights = smooth_blocks(weights)
     hum = np.zeros(len(times))
     for frequency_hz in frequencies_hz:
         carrier = np.exp(2j * np.pi * frequency_hz * times)
-        block_sums = np.add.reduceat(low_band * weights * carrier.conj(), block_starts)
-        hum += (
-            2 * (np.interp(times, block_times, kernel @ block_sums / total_weights) * carrier).real
-        )
+        amplitudes = 2 * smooth_blocks(low_band * weights * carrier.conj()) / total_weights
+        hum += (np.interp(times, block_times, amplitudes) * carrier).real
     hum = soxr.resample(np.pad(hum, (0, 2)), _HUM_SAMPLE_RATE, sample_rate)[: len(samples)]
     return mains_hz, Recording(AudioSignal((samples - hum).astype(np.float32), sample_rate))
 

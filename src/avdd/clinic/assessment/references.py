@@ -48,22 +48,22 @@ _CASTILLO_ALLENDES = (
 )
 _BARSTIES = (
     "Barsties B, Maryn Y (2016). External validation of the Acoustic Voice Quality Index version "
-    "03.01 with extended representativity. Ann Otol Rhinol Laryngol 125(7):571–583. "
+    "03.01 with extended representativity. Ann Otol Rhinol Laryngol. "
     "doi:10.1177/0003489416636131."
 )
 _KIM = (
-    "Kim GH, Barsties von Latoszek B, Lee YW (2021). Validation of Acoustic Voice Quality Index "
-    "version 3.01 and Acoustic Breathiness Index in Korean population. J Voice 35(4). "
+    "Kim GH, Barsties von Latoszek B, Lee YW (2019). Validation of Acoustic Voice Quality Index "
+    "version 3.01 and Acoustic Breathiness Index in Korean population. J Voice. "
     "PMID 31708369."
 )
 _KANKARE = (
     "Kankare E, Rantala L, Ikävalko T, Barsties v. Latoszek B, Laukkanen AM (2020). Akustisen "
-    "äänenlaatuindeksin (AVQI) version 03.01 validointi suomenkielisille puhujille. Puhe ja kieli "
-    "40(3). journal.fi/pk/article/view/101516."
+    "äänenlaatuindeksin (AVQI) version 03.01 validointi suomenkielisille puhujille. Puhe ja kieli. "
+    "journal.fi/pk/article/view/101516."
 )
 _FANTINI = (
-    "Fantini M et al. (2023). Validation of the Acoustic Voice Quality Index (AVQI) version 03.01 "
-    "in Italian. J Voice 37(4). PMID 33773894."
+    "Fantini M et al. (2021). Validation of the Acoustic Voice Quality Index (AVQI) version 03.01 "
+    "in Italian. J Voice. PMID 33773894."
 )
 _AGHAJANZADEH = (
     "Aghajanzadeh M, Saeedi S, Jalaie S, Esarian K, Barsties v. Latoszek B (2023). Validation of "
