@@ -96,8 +96,8 @@ encoder:
   layers: [0, 2]
   # bfloat16 is faster on a processor that has it, and slower on others. See docs/speed.md.
   precision: float32
-  # auto takes an NVIDIA GPU if there is one. Also cpu and cuda.
-  device: auto
+  # Also cuda, and auto for an NVIDIA GPU if there is one. The GPU code has not been run on a GPU.
+  device: cpu
 
 # The share of patients among those tested; probabilities and predictive values assume it.
 prevalence: 0.5

@@ -10,5 +10,3 @@ encoder:
   model: openai/whisper-base
   revision: e37978b90ca9030d5170a5c07aadb050351a65bb
   layers: [1, 2, 3, 4]
-  # Values computed on a GPU differ in their last digits.
-  device: cpu

@@ -1,11 +1,9 @@
 """Mean and standard deviation over time of selected layers of a frozen speech encoder."""
 
-import ctypes
 import json
-import sys
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -133,19 +131,12 @@ def _import_pytorch() -> Any:
 
 
 def _select_device(requested: str) -> str:
-    # Importing PyTorch takes seconds, so `auto` asks it only where NVIDIA's driver is installed.
-    is_candidate = requested == "auto" and _has_cuda_driver() and find_spec("torch")
+    is_candidate = requested == "auto" and find_spec("torch")
     if (requested == "cuda" or is_candidate) and _import_pytorch().cuda.is_available():
         return "cuda"
     if requested == "cuda":
-        raise AvddError("`encoder.device` is cuda, but PyTorch finds no GPU. Set it to auto.")
+        raise AvddError("`encoder.device` is cuda, but PyTorch finds no GPU. Set it to cpu.")
     return "cpu"
-
-
-def _has_cuda_driver() -> bool:
-    with suppress(OSError):
-        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
-    return False
 
 
 def _fetch_file(name: str, revision: str | None, file_name: str) -> Path:

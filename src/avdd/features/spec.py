@@ -66,7 +66,7 @@ class ExtractorOptions:
     # The encoder's arithmetic: "float32" or "bfloat16".
     precision: str = "float32"
     # "auto", "cpu" or "cuda". It changes no value beyond rounding, so it is not stored or hashed.
-    device: str = field(default="auto", repr=False, compare=False)
+    device: str = field(default="cpu", repr=False, compare=False)
     # Applied to every signal before the extractor; None leaves the signal as it is.
     preprocessing: Preprocessing | None = None
     function: UserFunction | None = None

@@ -183,7 +183,7 @@ class EncoderSettings(Settings):
         default=DEFAULT_ENCODER_LAYERS, min_length=1
     )
     precision: Literal["float32", "bfloat16"] = "float32"
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "cpu"
 
 
 class SystemDefinition(Settings):
