@@ -1,7 +1,9 @@
 """avdd beside the plain script, Nkululeko, and Snakemake's own start-up."""
 
 import re
+import shutil
 import sys
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -32,7 +34,8 @@ AS_RECORDED = {"preprocessing": "none"}  # the peers do not preprocess
 PLAIN_SCRIPT = [sys.executable, ROOT / "benchmarks/plain.py"]
 ENCODER_PHRASE_COUNT = 300
 GPU_BATCH_SIZE = 32
-NKULULEKO_PAIR_COUNT = 3
+# One run of each side is too noisy for a ratio, so they alternate.
+PAIR_COUNT = 3
 
 # A linear kernel with this C is the paper's SVM on z-scores.
 NKULULEKO_CONFIG = """[EXP]
@@ -57,65 +60,71 @@ n_jobs = {cores}
 """
 
 
-def print_comparison(label: str, avdd_timing: Timing, name: str, peer_timing: Timing) -> None:
-    print_row(
-        label,
-        avdd_timing,
-        f"{name}: {peer_timing}",
-        f"{peer_timing.seconds / avdd_timing.seconds:.1f} times as fast",
-    )
+def compare_alternately(
+    label: str, peer_name: str, time_pair: Callable[[int], tuple[Timing, Timing]]
+) -> None:
+    """Print the medians of `time_pair(index)`, which times avdd and then its peer."""
+    pairs = []
+    for index in range(PAIR_COUNT):
+        pairs.append(time_pair(index))
+        print(label, *pairs[-1], sep="; ", file=sys.stderr)
+    avdd_timing, peer_timing = (get_median(list(side)) for side in zip(*pairs, strict=True))
+    ratio = f"{peer_timing.seconds / avdd_timing.seconds:.1f} times as fast"
+    print_row(label, avdd_timing, f"{peer_name}: {peer_timing}", ratio)
 
 
 def benchmark_plain_script(corpus: Path, scratch: Path) -> None:
     """Compare with plain.py on the SVD `corpus`, working in `scratch`."""
-    compare_features(corpus, scratch)
-    compare_grid(corpus, scratch)
-
-
-def compare_features(corpus: Path, scratch: Path) -> None:
-    """Time both sides' ComParE features, and leave them in `scratch`."""
-    directory, plain_directory = scratch / "grid", scratch / "plain"
-    results = directory / "results"
-    features = time_snakemake(directory, get_svd_config(corpus) | AS_RECORDED, "features")
+    overrides = get_svd_config(corpus) | AS_RECORDED
+    features = time_snakemake(scratch / "features", overrides, "features")
+    print_row("Features from cold, without preprocessing", features)
     # The plain script takes its file lists from the cohorts.
     cohort_paths = [f"results/cohorts/svd/{name}.parquet" for name in AUDIO_TYPES]
-    time_snakemake(directory, get_svd_config(corpus) | AS_RECORDED, *cohort_paths)
-    peer_timing = time_command(plain_directory, *PLAIN_SCRIPT, "features", results, plain_directory)
+    shutil.copytree(scratch / "features", scratch / "cohorts")
+    time_snakemake(scratch / "cohorts", overrides, *cohort_paths)
+    compare_alternately("Features from cold", "plain loop", partial(time_features, corpus, scratch))
+    compare_alternately("The grid", "plain script", partial(time_grid, overrides, scratch))
+    compare_start_up(overrides, scratch)
+
+
+def _time_plain_script(step: str, scratch: Path) -> Timing:
+    output = scratch / "plain"
+    return time_command(output, *PLAIN_SCRIPT, step, scratch / "cohorts/results", output)
+
+
+def time_features(corpus: Path, scratch: Path, index: int) -> tuple[Timing, Timing]:
+    """Time both sides' features. avdd's are preprocessed, and include its validators'."""
+    timing = time_snakemake(scratch / f"standard{index}", get_svd_config(corpus), "features")
+    peer_timing = _time_plain_script("features", scratch)
     for name in AUDIO_TYPES:
-        actual = pd.read_parquet(results / f"features/svd/{name}/compare.parquet")
-        expected = pd.read_parquet(plain_directory / f"{name}.parquet")
+        actual = pd.read_parquet(scratch / f"features/results/features/svd/{name}/compare.parquet")
+        expected = pd.read_parquet(scratch / f"plain/{name}.parquet")
         actual = actual.set_index("recording").loc[expected.index]
         check_agreement(np.array_equal(actual, expected), f"{name} features")
-    print_comparison("Features from cold", features, "plain loop", peer_timing)
-    features = time_snakemake(scratch / "standard", get_svd_config(corpus), "features")
-    print_comparison("The same with preprocessing", features, "plain loop", peer_timing)
+    return timing, peer_timing
 
 
-def compare_grid(corpus: Path, scratch: Path) -> None:
-    """Time both sides' fits, on the features that `compare_features` left in `scratch`."""
-    directory, plain_directory = scratch / "grid", scratch / "plain"
-    results, overrides = directory / "results", get_svd_config(corpus) | AS_RECORDED
-    validation_paths = [f"results/features/svd/{name}/validation.parquet" for name in AUDIO_TYPES]
-    validation = time_snakemake(directory, overrides, *validation_paths)
-    print_row("The features of the models' input validation, which no peer has", validation)
-    grid = time_snakemake(directory, overrides, "tables")
-    peer_timing = time_command(plain_directory, *PLAIN_SCRIPT, "grid", results, plain_directory)
+def time_grid(overrides: dict, scratch: Path, index: int) -> tuple[Timing, Timing]:
+    """Time both sides' fits, on the features in `scratch`."""
+    directory = shutil.copytree(scratch / "features", scratch / f"grid{index}")
+    timing = time_snakemake(directory, overrides, "tables")
+    peer_timing = _time_plain_script("grid", scratch)
     keys = ["audio_type", "gender", "fold", "balancing", "evaluation"]
-    merged = pd.read_csv(plain_directory / "grid.csv").merge(
-        pd.read_csv(results / "tables/folds.csv"), on=keys
+    merged = pd.read_csv(scratch / "plain/grid.csv").merge(
+        pd.read_csv(directory / "results/tables/folds.csv"), on=keys
     )
     differences = (merged.uar_x - merged.uar_y).abs()
+    print(f"{(differences < 1e-9).sum()} of 300 UARs are equal", file=sys.stderr)
     check_agreement(
         len(merged) == 300 and differences.mean() < 0.001 and differences.max() < 0.02,
         "the grid's UARs",
     )
-    print_comparison(
-        f"The grid ({(differences < 1e-9).sum()} of 300 UARs equal)",
-        grid,
-        "plain script",
-        peer_timing,
-    )
+    return timing, peer_timing
 
+
+def compare_start_up(overrides: dict, scratch: Path) -> None:
+    """Compare the smallest runs in the first grid's directory with Snakemake's own start-up."""
+    directory, results = scratch / "grid0", scratch / "grid0/results"
     (scratch / "Snakefile").write_text('rule one:\n    output: touch("one")\n')
     startup = get_median(
         [time_command(scratch, BIN_DIRECTORY / "snakemake", "--cores", 1) for _ in range(3)]
@@ -180,19 +189,12 @@ def benchmark_nkululeko(corpus: Path, scratch: Path, python: Path | None) -> Non
         python = scratch / "nkululeko-env/bin/python"
         time_command(scratch, python, "-m", "pip", "install", "nkululeko")
     single_experiment = {"audio_types": ["phrase"], "genders": ["both"], "balancing": ["none"]}
-    # One run of each is too noisy for a ratio, so they alternate, each time from cold.
-    pairs = [
-        _time_experiment_pair(
-            get_svd_config(corpus) | AS_RECORDED | single_experiment,
-            scratch / f"run{index}",
-            python,
-        )
-        for index in range(NKULULEKO_PAIR_COUNT)
-    ]
-    avdd_timing, peer_timing = (get_median(list(side)) for side in zip(*pairs, strict=True))
-    ratios = [peer_timing.seconds / avdd_timing.seconds for avdd_timing, peer_timing in pairs]
-    label = f"One experiment from cold (runs from {min(ratios):.1f} to {max(ratios):.1f} times)"
-    print_comparison(label, avdd_timing, "Nkululeko", peer_timing)
+    overrides = get_svd_config(corpus) | AS_RECORDED | single_experiment
+    compare_alternately(
+        "One experiment from cold",
+        "Nkululeko",
+        lambda index: _time_experiment_pair(overrides, scratch / f"run{index}", python),
+    )
 
 
 def _time_experiment_pair(overrides: dict, scratch: Path, python: Path) -> tuple[Timing, Timing]:
