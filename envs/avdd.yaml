@@ -43,3 +43,6 @@ dependencies:
       - webencodings>=0.6.1
       - wfdb>=7.4.0,<8
       - praat-parselmouth>=0.4.7
+      - markupsafe>=3.0.3
+      - huggingface-hub>=2.10.0
+      - safetensors>=0.8.0

@@ -48,3 +48,4 @@ dependencies:
       - safetensors>=0.8.0
       - torch>=2.16.0
       - transformers>=5.27.1,<5.28
+      - markupsafe>=3.0.3

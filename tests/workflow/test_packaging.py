@@ -31,7 +31,7 @@ def test_conda_and_pip_request_the_same_versions(name):
         for group in ("clinical", name)
         for requirement in project["optional-dependencies"].get(group, [])
     ]
-    assert sorted(conda + pip["pip"]) == sorted(project["dependencies"] + extra)
+    assert sorted(conda + pip["pip"]) == sorted({*project["dependencies"], *extra})
     assert environment["channels"] == ["conda-forge"]
 
 
