@@ -103,11 +103,11 @@ class WorkflowRun:
     def _execute(self, execute: Callable[..., Any], **options: Any) -> Any:
         workflow = self._workflow
         self._is_executing = True
-        tracked_rules = [rule for rule in workflow.rules if _get_tracker(rule)]
-        output = workflow.output_settings
-        is_dry_run = options["executor_plugin"].common_settings.dryrun_exec
-        if not (is_dry_run or output.printshellcmds or output.verbose):
-            snakemake_tuning.shorten_console_log(self._logger, [r.name for r in tracked_rules])
+        output, executor = workflow.output_settings, options["executor_plugin"].common_settings
+        if not (executor.dryrun_exec or output.printshellcmds or output.verbose):
+            # A cluster may kill a job before it logs a cause, so its failure is always shown.
+            rules = [] if executor.non_local_exec else filter(_get_tracker, workflow.rules)
+            snakemake_tuning.shorten_console_log(self._logger, [rule.name for rule in rules])
         with exit_on_user_error():
             try:
                 result = execute(**options)
