@@ -106,6 +106,25 @@ def get_core_share():
     return math.ceil(get_core_count() / len(get_plan().tasks))
 
 
+def get_companions(wildcards, input=None):
+    """On one machine, a task's first job decodes its audio for the other feature sets too.
+
+    Snakemake does not track a param that takes `input`, so another system reruns no extraction.
+    """
+    if not invocation.is_local:
+        return []
+    return jobs.get_companions(wildcards.feature_set, bool(wildcards.variant))
+
+
+def get_extraction_threads(wildcards):
+    # Jobs with companions must not run concurrently, or each would extract every feature set.
+    return workflow.cores if get_companions(wildcards) else get_core_count()
+
+
+def get_feature_table(wildcards):
+    return settings.feature_sets[get_base_name(wildcards.feature_set)].table
+
+
 def get_figure_outputs(name):
     paths = (f"results/figures/{name}.{suffix}" for suffix in ("png", "pdf"))
     return [report(path, category="Figures") for path in paths]

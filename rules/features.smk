@@ -17,21 +17,6 @@ EXTRACTION_RESOURCES = get_resources(
 ) | {"gpu": lambda w: int(jobs.get_extractor_options(w.feature_set).device == "cuda")}
 
 
-def get_companions(wildcards, input=None):
-    """On one machine, a task's first job decodes its audio for the other feature sets too.
-
-    Snakemake does not track a param that takes `input`, so another system reruns no extraction.
-    """
-    if not invocation.is_local:
-        return []
-    return jobs.get_companions(wildcards.feature_set, bool(wildcards.variant))
-
-
-def get_extraction_threads(wildcards):
-    # Jobs with companions must not run concurrently, or each would extract every feature set.
-    return workflow.cores if get_companions(wildcards) else get_core_count()
-
-
 rule extract_shard:
     """Fill the cache for one part of a large corpus, so that several nodes can share the work."""
     input:

@@ -33,6 +33,8 @@ rule plot_tsne:
         get_figure_outputs("tsne"),
     log:
         "results/logs/plot_tsne.log",
+    # Its process then runs beside the folds, which share one interpreter lock.
+    priority: 1
     conda:
         ENVIRONMENT
     resources:

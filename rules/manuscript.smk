@@ -56,8 +56,8 @@ rule write_methods:
             params.settings,
             dict(params.coverage),
             input.cohorts,
-            input.summary or None,
-            input.regression or None,
+            input.summary,
+            input.regression,
             MethodsPaths(*output),
         )
 

@@ -1,10 +1,6 @@
 # Results that the user computed elsewhere: tables of features, and other systems' predictions.
 
 
-def get_feature_table(wildcards):
-    return settings.feature_sets[get_base_name(wildcards.feature_set)].table
-
-
 rule import_features:
     input:
         cohort=rules.select_cohort.output.cohort,

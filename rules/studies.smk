@@ -5,6 +5,8 @@ STUDY_TABLES = {
     name: [f"results/tables/{table}.csv" for table in (name, *entry.extra_tables)]
     for name, entry in STUDIES.items()
 }
+# The others' own jobs only summarize, and leave the remaining cores to other jobs.
+THREADED_STUDIES = ["audit", "robustness", "cross_corpus", "external"]
 
 
 rule run_study_fold:
@@ -58,7 +60,7 @@ for study, entry in STUDIES.items():
             section=f"results/studies/{study}.json",
         log:
             f"results/logs/{study}.log",
-        threads: get_core_count()
+        threads: get_core_count() if study in THREADED_STUDIES else 1
         resources:
             **get_resources(lambda plan, _, study=study: estimates.estimate_study_job(plan, study)),
         params:

@@ -105,8 +105,8 @@ def write_methods(
         config: The run's settings.
         coverage: How much of each corpus is on disk.
         cohort_paths: The cohort file of each dataset and audio type.
-        summary_path: tables/summary.csv; None if the run trains no detector.
-        regression_path: tables/regression.csv; None if the run has no `targets`.
+        summary_path: tables/summary.csv; None or empty if the run trains no detector.
+        regression_path: tables/regression.csv; None or empty if the run has no `targets`.
         output_paths: The files to write.
     """
     cohorts = pd.concat(map(pd.read_parquet, cohort_paths), ignore_index=True)
