@@ -14,7 +14,7 @@ def normalize_name(requirement):
 def test_every_imported_library_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    requirements = project["dependencies"] + extras["encoder"] + extras["clinical"]
+    requirements = project["dependencies"] + extras["encoder"] + extras["clinical"] + extras["web"]
     modules = set()
     for path in (ROOT / "src").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):

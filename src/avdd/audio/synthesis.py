@@ -1,11 +1,14 @@
 """Source-filter synthesis: glottal pulses with jitter, shimmer and aspiration noise."""
 
+import io
 from dataclasses import dataclass
 
 import numpy as np
+import soundfile
 from scipy import signal as dsp
 
 SYNTHESIS_RATE = 16_000
+_BACKGROUND_RMS = 3e-4
 _FORMANTS = {
     "a": (730, 1150, 2500, 3400, 4500),
     "e": (480, 1850, 2500, 3400, 4500),
@@ -26,11 +29,12 @@ class Voice:
     breath: float
 
 
-def synthesize_vowel(voice: Voice, rng: np.random.Generator) -> np.ndarray:
-    """Return about 1 s of /a/ by `voice`, drawn from `rng`; shape (samples,)."""
-    return _apply_gain_and_noise(
-        _synthesize_voiced_segment(voice, "a", rng.uniform(0.9, 1.3), (1, 1), rng), rng
-    )
+def synthesize_vowel(
+    voice: Voice, rng: np.random.Generator, duration: float | None = None
+) -> np.ndarray:
+    """Return `duration` seconds of /a/ by `voice`, by default about 1; shape (samples,)."""
+    duration = duration or rng.uniform(0.9, 1.3)
+    return _apply_gain_and_noise(_synthesize_voiced_segment(voice, "a", duration, (1, 1), rng), rng)
 
 
 def synthesize_phrase(voice: Voice, rng: np.random.Generator) -> np.ndarray:
@@ -48,6 +52,22 @@ def synthesize_phrase(voice: Voice, rng: np.random.Generator) -> np.ndarray:
             dsp.sosfilt(frication_filter, rng.normal(0, 0.15 * (index % 2), gap_length))
         )
     return _apply_gain_and_noise(np.concatenate(segments), rng)
+
+
+def synthesize_task(audio_type: str, voice: Voice, rng: np.random.Generator) -> bytes:
+    """Return a WAV file of `voice` doing the task `audio_type`, between two pauses."""
+    if audio_type == "silence":
+        samples = rng.normal(0, _BACKGROUND_RMS, 3 * SYNTHESIS_RATE)
+    elif audio_type == "phrase":
+        samples = np.concatenate([synthesize_phrase(voice, rng) for _ in range(2)])
+    else:
+        samples = synthesize_vowel(voice, rng, duration=3.5)
+    pause = rng.normal(0, _BACKGROUND_RMS, (2, SYNTHESIS_RATE // 2))
+    buffer = io.BytesIO()
+    soundfile.write(
+        buffer, np.concatenate([pause[0], samples, pause[1]]), SYNTHESIS_RATE, format="WAV"
+    )
+    return buffer.getvalue()
 
 
 def _synthesize_voiced_segment(
@@ -87,4 +107,4 @@ def _synthesize_voiced_segment(
 
 def _apply_gain_and_noise(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     gain = rng.uniform(0.25, 0.7) / np.abs(samples).max()
-    return samples * gain + rng.normal(0, 3e-4, len(samples))
+    return samples * gain + rng.normal(0, _BACKGROUND_RMS, len(samples))

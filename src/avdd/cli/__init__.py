@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from avdd import __version__
-from avdd.cli import assessment, experiment, inference
+from avdd.cli import assessment, experiment, inference, web
 from avdd.core.errors import exit_on_user_error
 from avdd.core.installation import require_full_package
 
@@ -39,4 +39,5 @@ def _create_parser() -> argparse.ArgumentParser:
     assessment.add_commands(commands)
     experiment.add_commands(commands)
     inference.add_commands(commands)
+    web.add_commands(commands)
     return parser

@@ -26,7 +26,7 @@ from avdd.clinic.assessment.references import (
     ReferenceCheck,
     check_references,
     find_cutoff,
-    find_exclusion,
+    find_exclusions,
 )
 from avdd.clinic.assessment.results import TaskResult, Visit
 from avdd.tables.numbers import convert_number
@@ -116,9 +116,7 @@ class _PageModel:
     @property
     def exclusions(self) -> list[str]:
         """Why measures of the latest visit are not compared with healthy speakers."""
-        rows = [row for row in self.rows if row.value is not None]
-        reasons = (find_exclusion(self.latest, row.definition) for row in rows)
-        return list(dict.fromkeys(filter(None, reasons)))
+        return find_exclusions(self.latest)
 
     @property
     def incomparability_reasons(self) -> list[str]:

@@ -158,6 +158,12 @@ def find_exclusion(visit: Visit, definition: MeasureDefinition) -> str:
     return "" if visit.reference else find_poor_channel(definition, visit.result)
 
 
+def find_exclusions(visit: Visit) -> list[str]:
+    """Return the distinct results of `find_exclusion` for the measures that `visit` has."""
+    measured = [d for d in MEASURE_DEFINITIONS if visit.result.get_value(*d.key) is not None]
+    return list(dict.fromkeys(filter(None, (find_exclusion(visit, d) for d in measured))))
+
+
 def find_cutoff(visit: Visit, definition: MeasureDefinition) -> Cutoff | None:
     """Return the published cut-off of `definition`, if `visit` followed its study's protocol."""
     limits = _INDEX_PROTOCOL_LIMITS if definition.key in (_AVQI, _ABI) else {}

@@ -1,0 +1,1 @@
+"""`avdd serve`: remote screening and monitoring in a browser. docs/web.md is its manual."""
