@@ -1,9 +1,14 @@
-"""Against real voices, and the authors' lists and predictions."""
+"""Against real voices, and the authors' lists and predictions.
+
+One workflow run on a sample of SVD fills the feature cache that the other tests share.
+benchmarks/paper.py checks the whole corpus.
+"""
 
 import io
 import json
 import zipfile
-from itertools import product
+from contextlib import chdir
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,11 +16,16 @@ import pytest
 import soundfile
 import soxr
 from scipy.signal import resample_poly
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from support import (
     ALL_BALANCINGS,
-    QUICK_CONFIG,
     ROOT,
+    build_plan,
     get_clinic_config,
+    inspect_without_audio,
     read_result,
     run_workflow,
     write_audio,
@@ -25,25 +35,32 @@ from support import (
 import avdd
 from avdd.audio.decode import load_audio
 from avdd.audio.duplicates import compute_spectral_hash, group_duplicates
-from avdd.core.constants import KEY_COLUMNS
+from avdd.audio.preprocessing import STANDARD_PREPROCESSING
 from avdd.core.sources import FileSource
 from avdd.experiment.config.keys import GENDERS, SHARED_SPEAKERS_CAVEAT, ExperimentKey, TaskKey
-from avdd.experiment.config.registry import BALANCING_METHODS
-from avdd.experiment.config.settings import CorpusSettings
+from avdd.experiment.config.loading import read_config
+from avdd.experiment.config.settings import CorpusSettings, TrainingSettings
 from avdd.experiment.corpora.base import read_corpus
 from avdd.experiment.corpora.readers.svd import read_visits
-from avdd.experiment.datasets.loader import DatasetLoader
+from avdd.experiment.datasets.cohort import build_cohort
+from avdd.experiment.datasets.dataset import Dataset, select_rows
+from avdd.experiment.datasets.extraction import Extraction, extract_features
+from avdd.experiment.datasets.inspection import inspect_dataset
 from avdd.experiment.datasets.partitions import extend_partition, read_partition
 from avdd.experiment.datasets.published import get_published_list_paths, read_published_lists
+from avdd.experiment.evaluation.confounds import iter_predictors, score_predictor
 from avdd.experiment.evaluation.metrics import PAPER_METRICS, average_over_folds, compute_metrics
 from avdd.experiment.evaluation.published_results import PUBLISHED_METRICS, PUBLISHED_TEST_SIZES
-from avdd.experiment.studies import base
-from avdd.experiment.training.fit import score_cases, train_system
+from avdd.experiment.training.fit import score_fold
+from avdd.features.spec import ExtractorOptions
 
 pytestmark = pytest.mark.xdist_group("real")
 CORPUS_DIRECTORIES = {"svd": "Saarbruecken", "avfad": "AVFAD"}
-UAR_WITHOUT_PREPROCESSING = {"vowel_a": 0.707, "phrase": 0.788}
 TASKS = {"vowel_a": "a_n", "phrase": "phrase"}
+VOWEL_COUNT, PHRASE_COUNT = 200, 60
+UNBALANCED = TrainingSettings(balancing=["none"])
+CLASS_WEIGHTED = TrainingSettings(balancing=["class_weight"])
+MODEL = "results/models/svd/vowel_a/both/paper/none/{}.model"
 
 
 def read_authors_predictions(data_directory, kind, audio_type, gender, fold):
@@ -56,27 +73,83 @@ def get_published_config(data_directory):
     return {"partition": "published", "published_lists": str(data_directory / "published/data/lst")}
 
 
+def link_files(paths, directory):
+    directory.mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        (directory / path.name).symlink_to(path)
+
+
 @pytest.fixture(scope="module")
 def results(data_directory, tmp_path_factory):
-    directory = tmp_path_factory.mktemp("svd")
-    config = {
-        "datasets": ["svd", "voiced"],
-        "corpora": {
-            name: {"path": str(data_directory / "corpora" / name)} for name in ("svd", "voiced")
-        },
-        "audio_types": ["vowel_a", "phrase", "combined"],
+    """The paper's config on a sample, with a copy of its system that is preprocessed."""
+    directory, corpus = tmp_path_factory.mktemp("svd"), data_directory / "corpora/svd"
+    vowels = sorted(corpus.glob("*/vowels/*.flac"))
+    vowels = np.random.default_rng(0).choice(vowels, VOWEL_COUNT, replace=False)
+    phrases = [path for vowel in vowels for path in vowel.parents[1].glob("sentences/*.flac")]
+    files = [*vowels, *phrases[:PHRASE_COUNT], corpus / "overview.csv"]
+    link_files(files, directory / "corpora/svd")
+    config = read_config(ROOT / "docs/paper.yaml") | get_published_config(data_directory)
+    config |= {
+        "audio_types": ["vowel_a"],
         "genders": ["both"],
-        "systems": ["paper", "acoustic"],
-        "balancing": ["none", "class_weight"],
-        "studies": ["audit"],
+        "balancing": ["none"],
+        "preprocessing": "standard",
+        "systems": ["paper", "raw"],
+        "system_definitions": {"raw": {"extends": "paper", "preprocessing": "none"}},
     }
-    models = [
-        *(f"svd/{name}/both/acoustic/class_weight" for name in config["audio_types"]),
-        *(f"{dataset}/vowel_a/both/paper/none" for dataset in config["datasets"]),
-    ]
-    targets = ["tables", "audit", *(f"results/models/{name}/final.model" for name in models)]
-    run_workflow(directory, config | get_published_config(data_directory), *targets)
+    run_workflow(directory, config, "tables", "audit", MODEL.format("final"))
     return directory
+
+
+def load_dataset(results, config, audio_type, feature_sets=()):
+    """Return the first dataset of `config`, extracted in this process through the shared cache."""
+    plan, cache = build_plan({"genders": ["both"]} | config), results / "results/cache"
+    assert not plan.problems
+    name, tasks = plan.config.datasets[0], list(TASKS) if audio_type == "combined" else [audio_type]
+    corpus, cohorts, features = plan.corpora[name], [], {}
+    options = ExtractorOptions(preprocessing=STANDARD_PREPROCESSING)
+    for task in (TaskKey(name, task_name) for task_name in tasks):
+        inspected = inspect_dataset(plan.get_listing(task), task, cache, 1)
+        recordings = corpus.all_recordings[task.audio_type]
+        cohorts.append(build_cohort(recordings, inspected, corpus.partition.folds))
+        features[task.audio_type] = [
+            extract_features(Extraction(task, feature_set, options, cache), inspected, 1)
+            for feature_set in feature_sets
+        ]
+    return Dataset(name, audio_type, "both", select_rows(cohorts, "both"), features)
+
+
+def load_svd_sample(results, audio_type, feature_sets):
+    with chdir(results):
+        return load_dataset(results, {"datasets": ["svd"]}, audio_type, feature_sets)
+
+
+def compute_pooled_metrics(dataset, system, settings):
+    """Return the metrics of the out-of-fold scores, with one row per balancing."""
+    masks = (dataset.rows.fold == fold for fold in dataset.folds)
+    scores = np.nansum([score_fold(dataset, ~m, m, system, settings) for m in masks], axis=0)
+    is_pathological = dataset.cases.is_pathological.to_numpy()
+    return pd.DataFrame([compute_metrics(is_pathological, values) for values in scores])
+
+
+def write_labelled_vowels(results, directory, count, change_signal):
+    """Write healthy vowels under alternating labels, as `change_signal(signal, index)` gives."""
+    cohort = pd.read_parquet(results / "results/cohorts/svd/vowel_a.parquet")
+    paths = cohort.query("label == 'healthy' and reason == ''").drop_duplicates("speaker").path
+    lines = ["path,speaker,label"]
+    for index, path in enumerate(paths[:count]):
+        signal, sample_rate = change_signal(soundfile.read(results / path)[0], index)
+        write_audio(directory / f"{index}.wav", signal, sample_rate)
+        lines.append(f"{index}.wav,s{index},{('healthy', 'pathological')[index % 2]}")
+    assert len(lines) == count + 1
+    (directory / "clinic.csv").write_text("\n".join(lines))
+
+
+def score_confound(dataset, name):
+    is_pathological = dataset.cases.is_pathological.to_numpy()
+    values = dict(iter_predictors(dataset.cases))[name]
+    scores = score_predictor(values, is_pathological, dataset.cases.fold.to_numpy())
+    return compute_metrics(is_pathological, scores)["uar"]
 
 
 def test_the_authors_predictions_give_all_of_table_3(data_directory):
@@ -108,218 +181,189 @@ def test_the_authors_lists_give_table_1_and_train_on_the_rest(data_directory):
             assert stems == set(fold.index[(fold > 0) & (fold != fold_number)])
 
 
-def test_the_paper_system_agrees_with_the_authors_without_preprocessing(data_directory, tmp_path):
-    config = {
-        "datasets": ["svd"],
-        "corpora": {"svd": {"path": str(data_directory / "corpora/svd")}},
-        "audio_types": ["vowel_a"],
-        "genders": ["both"],
-        "balancing": ["none"],
-        "preprocessing": "none",
-    }
-    run_workflow(tmp_path, config | get_published_config(data_directory), "tables")
-    summary = read_result(tmp_path, "summary.csv").query("evaluation == 'test'")
-    assert summary.uar.item() == pytest.approx(UAR_WITHOUT_PREPROCESSING["vowel_a"], abs=0.002)
-    assert summary.preprocessing.item() == "none"
-    assert "Preprocessing: none." in (tmp_path / "results/tables/table3.md").read_text()
+def test_the_unclipped_system_equals_a_plain_pipeline(results):
+    data = avdd.load_dataset(results, "svd", "vowel_a", ["compare@none"])
+    pipeline = make_pipeline(StandardScaler(), SVC(kernel="poly", degree=1))
+    expected = cross_validate(
+        pipeline, data.features, data.recordings.label, cv=data.cv, scoring="balanced_accuracy"
+    )
+    folds = read_result(results, "folds.csv").query("evaluation == 'test' and system == 'raw'")
+    assert folds.uar.tolist() == pytest.approx(expected["test_score"].tolist())
+    assert set(folds.preprocessing) == {"none"}
+
+
+def test_the_paper_system_agrees_with_the_authors(data_directory, results):
     reference = pd.concat(
         read_authors_predictions(data_directory, "svd", "vowel_a", "both", fold_number)
         for fold_number in range(1, 6)
     ).set_index("recording")
-    predicted = read_result(tmp_path, "predictions.parquet").set_index("recording").predicted
-    agrees = (predicted == "pathological") == (reference.predicted[predicted.index] == "PATH")
-    assert agrees.mean() >= 0.85
+    rows = read_result(results, "predictions.parquet").query("system == 'raw'")
+    is_pathological = reference.predicted[rows.recording].to_numpy() == "PATH"
+    # The authors trained on seven times as many recordings, so the scores' ranks are compared.
+    assert compute_metrics(is_pathological, rows.score.to_numpy())["auc"] > 0.85
 
 
-def test_preprocessing_costs_the_paper_system_under_three_points(results):
-    audit = read_result(results, "audit.csv").set_index(KEY_COLUMNS)
-    for audio_type, uar in UAR_WITHOUT_PREPROCESSING.items():
-        assert audit.uar["svd", audio_type, "both", "paper", "none"] > uar - 0.03
-    summary = (
-        read_result(results, "summary.csv").query("evaluation == 'test'").set_index(KEY_COLUMNS)
-    )
-    assert summary.uar.to_numpy() == pytest.approx(audit.uar[summary.index].to_numpy())
+def test_preprocessing_keeps_the_paper_systems_auc(results):
+    audit = read_result(results, "audit.csv").set_index("system")
+    assert audit.auc["raw"] > 0.7
+    assert audit.auc["paper"] > audit.auc["raw"] - 0.04
+    summary = read_result(results, "summary.csv").query("evaluation == 'test'")
+    assert summary.uar.tolist() == pytest.approx(audit.uar[summary.system].tolist())
 
 
-def test_acoustic_keeps_its_uar_under_standard_preprocessing_and_is_calibrated(results):
-    for audio_type, expected in {"vowel_a": 0.764, "phrase": 0.785, "combined": 0.811}.items():
-        path = results / f"results/models/svd/{audio_type}/both/acoustic/class_weight/final.model"
-        card = avdd.load_model(path).card
-        assert card["cross_validated"]["uar"] >= expected - 0.01
-        assert card["calibrated"]["calibration_error"] < 0.05
+@pytest.mark.parametrize(("audio_type", "min_auc"), [("vowel_a", 0.75), ("combined", 0.75)])
+def test_acoustic_detects_disorders(results, audio_type, min_auc):
+    dataset = load_svd_sample(results, audio_type, ["compare", "spectral"])
+    assert compute_pooled_metrics(dataset, "acoustic", CLASS_WEIGHTED).auc.item() > min_auc
+
+
+def test_the_final_model_is_calibrated(results):
+    card = avdd.load_model(results / MODEL.format("final")).card
+    assert card["calibrated"]["calibration_error"] < 0.1
+    assert card["calibrated"]["uar"] > 0.65
 
 
 def test_age_and_date_are_reported_as_confounds(results):
-    confounds = read_result(results, "confounds.csv").query(
-        "dataset == 'svd' and audio_type != 'combined'"
+    confounds = read_result(results, "confounds.csv").groupby("predictor").uar.min()
+    assert confounds["age"] > 0.7
+    assert confounds["date"] > 0.8
+    assert "Age alone" in (results / "results/studies/audit.json").read_text()
+    assert (
+        len(read_result(results, "excluded.csv").query("reason != 'not in the published lists'"))
+        < 3
     )
-    assert confounds.query("predictor == 'age'").uar.tolist() == pytest.approx([0.78] * 2, abs=0.03)
-    assert confounds.query("predictor == 'date'").uar.min() > 0.88
-    assert "Age alone performs" in (results / "results/studies/audit.json").read_text()
-    assert len(read_result(results, "excluded.csv")) < 0.01 * (2069 + 208)
 
 
-def get_model_path(results, dataset, audio_type, stem):
-    return results / f"results/models/{dataset}/{audio_type}/both/paper/none/{stem}.model"
+@pytest.fixture(scope="module")
+def unseen_paths(results):
+    rows = pd.read_parquet(results / "results/cohorts/svd/vowel_a.parquet")
+    return [results / path for path in rows.query("fold_both == 1 and reason == ''").path[:25]]
 
 
-def load_unseen_rows(results, audio_type):
-    rows = pd.read_parquet(results / f"results/cohorts/svd/{audio_type}.parquet")
-    return rows.query("fold_both == 1 and reason == ''")
-
-
-@pytest.mark.parametrize("audio_type", TASKS)
 def test_unseen_voices_get_the_same_decision_with_pauses_and_gain(
-    results, audio_type, tmp_path, rng
+    results, unseen_paths, tmp_path, rng
 ):
-    rows, model = (
-        load_unseen_rows(results, audio_type),
-        get_model_path(results, "svd", audio_type, "fold1"),
-    )
-    decisions = avdd.predict(model, rows.path).decision
-    assert (decisions == "no_decision").groupby(rows.label.to_numpy()).mean().max() <= 0.04
-    paths = []
-    for index, path in enumerate(rows.path[:60]):
+    changed_paths = []
+    for index, path in enumerate(unseen_paths):
         voice, rate = soundfile.read(path)
         before, after = (rng.normal(0, voice.std() / 200, n) for n in rng.integers(1, rate, 2))
         gain = min(10 ** (rng.uniform(-20, 6) / 20), 0.99 / np.abs(voice).max())
-        paths.append(write_audio(tmp_path / f"{index}.wav", gain * np.r_[before, voice, after]))
-    assert (avdd.predict(model, paths).decision != decisions[:60]).mean() <= 0.05
+        signal = gain * np.r_[before, voice, after]
+        changed_paths.append(write_audio(tmp_path / f"{index}.wav", signal))
+    table = avdd.predict(results / MODEL.format("fold1"), [*unseen_paths, *changed_paths])
+    original, changed = table.decision.to_numpy().reshape(2, -1)
+    assert (original == "no_decision").sum() <= 2
+    assert {"healthy", "pathological"} <= set(original)
+    assert (original != changed).sum() <= 2
 
 
-def test_foreign_inputs_are_declined(data_directory, results):
-    model, corpora = get_model_path(results, "svd", "vowel_a", "final"), data_directory / "corpora"
-    assert (avdd.predict(model, corpora / "non-voice").decision == "no_decision").sum() >= 49
-    phones = avdd.predict(model, sorted(corpora.glob("coswara/*vowel*"))[:20])
-    assert (phones.decision == "pathological").mean() <= 0.15
-    phrases, vowels = (load_unseen_rows(results, name).path[:20] for name in ("phrase", "vowel_a"))
-    assert avdd.predict(model, phrases).reason.str.startswith("wrong task").mean() >= 0.9
-    reasons = avdd.predict(get_model_path(results, "voiced", "vowel_a", "final"), vowels).reason
-    assert reasons.str.startswith(("recording channel", "model at chance")).mean() >= 0.9
+@pytest.mark.parametrize(
+    ("pattern", "reasons"),
+    [
+        ("non-voice/*", ("",)),
+        ("svd/*/sentences/*.flac", ("wrong task",)),
+        ("voiced/*.hea", ("too narrow", "recording channel")),
+    ],
+)
+def test_foreign_inputs_are_declined(data_directory, results, pattern, reasons):
+    paths = sorted(data_directory.glob(f"corpora/{pattern}"))[:45:3]
+    table = avdd.predict(results / MODEL.format("final"), paths)
+    assert len(table) == 15
+    assert ((table.decision == "no_decision") & table.reason.str.startswith(reasons)).sum() >= 14
 
 
-def test_pauses_in_one_class_are_reported_and_not_learned(results, tmp_path, rng):
-    cohort = pd.read_parquet(results / "results/cohorts/svd/vowel_a.parquet")
-    rows = cohort.query("label == 'healthy' and reason == ''").drop_duplicates("speaker")[:120]
-    table = rows[["speaker"]].assign(label=["healthy", "pathological"] * 60, path="")
-    for index, path in rows.path.items():
-        voice = soundfile.read(path)[0]
-        pause = rng.normal(0, voice.std() / 200, 8000 * (table.label[index] == "pathological"))
-        table.loc[index, "path"] = f"{index}.wav"
-        write_audio(tmp_path / f"{index}.wav", np.r_[pause, voice, pause])
-    table.to_csv(tmp_path / "clinic.csv", index=False)
-    run_workflow(tmp_path, get_clinic_config() | QUICK_CONFIG | {"balancing": ["none"]}, "audit")
-    assert read_result(tmp_path, "audit.csv").uar_low.item() < 0.5
-    findings = (tmp_path / "results/studies/audit.json").read_text()
-    assert "Pause length alone performs better than the model, with a UAR of 100.0%" in findings
+def test_phone_recordings_are_declined_and_not_called_pathological(data_directory, results):
+    paths = sorted(data_directory.glob("corpora/coswara/*vowel*"))[:8]
+    table = avdd.predict(results / MODEL.format("final"), paths)
+    assert (table.decision == "pathological").sum() <= 1
+    assert table.reason.str.startswith("recording channel").sum() >= 4
+
+
+def test_pauses_in_one_class_are_reported_and_not_learned(results, working_directory, rng):
+    def add_pauses(voice, index):
+        pause = rng.normal(0, voice.std() / 200, 8000 * (index % 2))
+        return np.r_[pause, voice, pause], 16000
+
+    write_labelled_vowels(results, working_directory, 50, add_pauses)
+    dataset = load_dataset(results, get_clinic_config(), "recording", ["compare"])
+    assert score_confound(dataset, "pauses") == 1
+    # Without preprocessing it is 1.
+    assert compute_pooled_metrics(dataset, "paper", UNBALANCED).auc.item() < 0.75
+
+
+def test_the_sample_rate_does_not_predict_the_label(results, working_directory):
+    def halve_rate(voice, index):
+        if index % 2:
+            return voice, 16000
+        narrow = soxr.resample(voice, 16000, 8000) if index % 4 else resample_poly(voice, 1, 2)
+        return narrow.clip(-1, 1), 8000
+
+    write_labelled_vowels(results, working_directory, 50, halve_rate)
+    dataset = load_dataset(results, get_clinic_config(), "recording", ["compare"])
+    assert score_confound(dataset, "sample_rate") == 1
+    assert compute_pooled_metrics(dataset, "paper", UNBALANCED).auc.item() < 0.75
 
 
 def test_shuffled_labels_score_at_chance(results, rng):
-    stem = results / "results/{}/svd/phrase"
-    task = TaskKey("svd", "phrase")
-    loader = DatasetLoader(
-        {task: f"{stem}.parquet".format("cohorts")},
-        {(task, "compare"): f"{stem}/compare.parquet".format("features")},
-    )
-    dataset = loader.load_dataset(ExperimentKey(*task, "both"), ["compare"])
+    dataset = load_svd_sample(results, "vowel_a", ["compare"])
     labels = dataset.rows.groupby("speaker").is_pathological.first()
-    dataset.rows["is_pathological"] = dataset.rows.speaker.map(
-        pd.Series(rng.permutation(labels), labels.index)
-    )
-    scores = []
-    for fold in range(1, 6):
-        test_mask = dataset.rows.fold == fold
-        trained = train_system(dataset, ~test_mask, "paper", ALL_BALANCINGS)
-        scores.append(score_cases(dataset, test_mask, trained))
-    for name in BALANCING_METHODS:
-        score = base.merge_scores(fold_scores[name] for fold_scores in scores)
-        assert compute_metrics(dataset.rows.is_pathological.to_numpy(), score)[
-            "uar"
-        ] == pytest.approx(0.5, abs=0.05)
+    shuffled = pd.Series(rng.permutation(labels), labels.index)
+    dataset.rows["is_pathological"] = dataset.rows.speaker.map(shuffled)
+    uar = compute_pooled_metrics(dataset, "paper", ALL_BALANCINGS).uar
+    assert uar.tolist() == pytest.approx([0.5] * len(uar), abs=0.1)
 
 
-def test_the_sample_rate_does_not_predict_the_label(data_directory, tmp_path):
-    rows = []
-    for index, path in enumerate(sorted(data_directory.glob("corpora/svd/*/vowels/*.flac"))[:400]):
-        signal, rate = soundfile.read(path)
-        label = "healthy" if index % 2 else "pathological"
-        if label == "healthy":
-            narrow = (
-                soxr.resample(signal, rate, 8000) if index % 4 == 1 else resample_poly(signal, 1, 2)
-            )
-            signal, rate = narrow.clip(-1, 1), 8000
-        rows.append((write_audio(tmp_path / f"{index}.wav", signal, rate).name, index, label))
-    pd.DataFrame(rows, columns=["path", "speaker", "label"]).to_csv(
-        tmp_path / "clinic.csv", index=False
-    )
-    run_workflow(
-        tmp_path, get_clinic_config() | QUICK_CONFIG | {"systems": ["paper", "acoustic"]}, "tables"
-    )
-    uar = read_result(tmp_path, "summary.csv").query("evaluation == 'test'").uar
-    assert uar.tolist() == pytest.approx([0.5] * 4, abs=0.075)
+def test_native_svd_is_usable_and_its_gaps_are_reported(data_directory, results, working_directory):
+    corpus = {"path": str(data_directory / "corpora/svd-native")}
+    config = {"datasets": ["svd"], "corpora": {"svd": corpus}}
+    assert "2,201 are missing" in build_plan(config).notes[0]
+    cases = load_dataset(results, config, "combined").cases
+    assert (len(cases), set(cases.rate), set(cases.band_rate)) == (24, {50000}, {16000})
 
 
-def test_native_svd_runs_with_every_gender(data_directory, tmp_path):
-    config = {
-        "datasets": ["svd"],
-        "corpora": {"svd": {"path": str(data_directory / "corpora/svd-native")}},
-    }
-    assert "2,201 are missing" in run_workflow(tmp_path, config, "all")
-    assert read_result(tmp_path, "summary.csv").query("gender == 'both'").n.unique().tolist() == [
-        24
-    ]
-
-
-def test_a_full_size_avfad_stand_in_gives_the_published_folds(data_directory, tmp_path, rng):
-    lists = pd.concat(
-        read_published_lists(data_directory / "published/data/lst", "avfad", name) for name in TASKS
-    )
+def test_a_full_size_avfad_copy_gives_the_published_folds(data_directory, working_directory, rng):
+    lists_directory = data_directory / "published/data/lst"
+    folds = {name: read_published_lists(lists_directory, "avfad", name) for name in TASKS}
+    lists = pd.concat(folds.values())
     speakers = lists.drop_duplicates("speaker")
-    sexes = np.where(speakers.fold_male > 0, "M", "F")
-    workbook = io.BytesIO()
-    write_avfad_workbook(
-        workbook, zip(speakers.speaker, sexes, 1 * (speakers.label != "healthy"), strict=True)
-    )
-    with zipfile.ZipFile(tmp_path / "AVFAD_01_00_00_1_README.zip", "w") as archive:
+    sexes, codes = np.where(speakers.fold_male > 0, "M", "F"), 1 * (speakers.label != "healthy")
+    workbook, audio = io.BytesIO(), io.BytesIO()
+    write_avfad_workbook(workbook, zip(speakers.speaker, sexes, codes, strict=True))
+    soundfile.write(audio, rng.normal(0, 0.05, (15000, 2)), 48000, format="WAV")
+    with zipfile.ZipFile("AVFAD_01_00_00_1_README.zip", "w") as archive:
         archive.writestr("AVFAD_01_00_00.xlsx", workbook.getvalue())
-    for name, letters in {
-        "2_A_to_C": "AC",
-        "3_D_to_L": "DL",
-        "4_M": "MM",
-        "5_N_to_Z": "NZ",
-    }.items():
-        with zipfile.ZipFile(tmp_path / f"AVFAD_01_00_00_{name}.zip", "w") as archive:
+    for name, (first, last) in {"2_A_to_L": "AL", "3_M_to_Z": "MZ"}.items():
+        with zipfile.ZipFile(f"AVFAD_01_00_00_{name}.zip", "w") as archive:
             for stem in [*lists.index, "PLS007"]:
-                if letters[0] <= stem[0] <= letters[1]:
-                    audio, channels = io.BytesIO(), 1 + (stem[1] == "A")
-                    signal = rng.normal(0, 0.05, (15000, channels))
-                    soundfile.write(audio, signal, 48000, format="WAV")
+                if first <= stem[0] <= last:
                     archive.writestr(
-                        f"{stem[:3]}/{stem}.WAV", audio.getvalue() * (stem != "PLS007")
+                        f"{stem[:3]}/{stem}.WAV", audio.getvalue() * (stem == "PLS006")
                     )
-    config = {"datasets": ["avfad"], "corpora": {"avfad": {"path": "."}}}
-    config |= get_published_config(data_directory)
-    run_workflow(tmp_path, config, "results/tables/excluded.csv")
-    for audio_type, gender in product(TASKS, GENDERS):
-        key = ExperimentKey("avfad", audio_type, gender)
-        path = tmp_path / f"results/cohorts/avfad/{audio_type}.parquet"
-        dataset = DatasetLoader({TaskKey("avfad", audio_type): str(path)}).load_dataset(key)
-        assert dataset.cases.groupby("fold").size().tolist() == list(PUBLISHED_TEST_SIZES[key])
-        assert (dataset.caveat == SHARED_SPEAKERS_CAVEAT) == (audio_type == "phrase")
-    assert read_result(tmp_path, "excluded.csv")[["recording", "reason"]].to_numpy().tolist() == [
-        ["PLS007", "empty"]
+    corpus = build_plan({"datasets": ["avfad"], "corpora": {"avfad": {"path": "."}}}).corpora[
+        "avfad"
     ]
+    for audio_type in TASKS:
+        inspected = inspect_without_audio(corpus.listings[audio_type])
+        cohort = build_cohort(corpus.all_recordings[audio_type], inspected, {}, folds[audio_type])
+        for gender in GENDERS:
+            key = ExperimentKey("avfad", audio_type, gender)
+            dataset = Dataset(*key, select_rows([cohort], gender))
+            assert dataset.cases.groupby("fold").size().tolist() == list(PUBLISHED_TEST_SIZES[key])
+            assert (dataset.caveat == SHARED_SPEAKERS_CAVEAT) == (audio_type == "phrase")
+    listing = corpus.listings["phrase"].query("recording in ['PLS006', 'PLS007']")
+    inspected = inspect_dataset(listing, TaskKey("avfad", "phrase"), Path("cache"), 1)
+    assert inspected.reason.tolist() == ["", "empty"]
 
 
-def test_real_takes_match_their_other_copies_and_nothing_else(data_directory):
+def test_real_recordings_match_their_other_copies_and_nothing_else(data_directory):
     native = sorted(data_directory.glob("corpora/svd-native/*.wav"))
-    paths = [*native, *sorted(data_directory.glob("corpora/svd/*/*/*.flac"))]
-    group_ids = group_duplicates(
-        [compute_spectral_hash(load_audio(FileSource(str(path)))) for path in paths]
-    )
+    native_stems = {path.stem for path in native}
+    others = sorted(data_directory.glob("corpora/svd/*/*/*.flac"))
+    paths = [*native, *(p for i, p in enumerate(others) if i % 5 == 0 or p.stem in native_stems)]
+    hashes = [compute_spectral_hash(load_audio(FileSource(str(path)))) for path in paths]
     stems = pd.Series([path.stem for path in paths])
     assert stems.duplicated().sum() > 10
-    assert pd.factorize(group_ids)[0].tolist() == pd.factorize(stems)[0].tolist()
+    assert pd.factorize(group_duplicates(hashes))[0].tolist() == pd.factorize(stems)[0].tolist()
 
 
 def test_a_real_nsp_file_decodes(data_directory):
