@@ -88,11 +88,12 @@ def test_a_workbook_keeps_leading_zeros(tmp_path):
         ("path,speaker,label,label\na,b,c,d\n", "two columns named 'label'"),
         ("path,speaker,label\na,b,c,d\n", "row 2: more cells"),
         ('path,speaker,label\na,b,"c\nd,e,f\ng,h,i\n', "never closed"),
-        ("path,speaker,label\n" + "a,b,c\n" * (limits.MAX_TABLE_ROWS + 1), "over the limit"),
+        ("path,speaker,label\n" + "a,b,c\n" * 11, "over the limit"),
     ],
     ids=range(5),
 )
-def test_an_ambiguous_table_is_refused(tmp_path, text, message):
+def test_an_ambiguous_table_is_refused(tmp_path, monkeypatch, text, message):
+    monkeypatch.setattr(limits, "MAX_TABLE_ROWS", 10)
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(AvddError, match=message):
         read_rows(tmp_path / "t.csv")

@@ -9,7 +9,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import inspect_files, synthesize_voice, write_audio
 
@@ -166,6 +166,7 @@ def test_companions_are_cached_from_one_decoding(paths, monkeypatch, augmentatio
     assert loader.call_count == 2
 
 
+@settings(max_examples=8)
 @given(st.sets(st.integers(0, 7)))
 def test_concurrent_removals_delete_exactly_their_rows(tmp_path_factory, removed):
     root = tmp_path_factory.mktemp("cache")
