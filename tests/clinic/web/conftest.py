@@ -1,8 +1,8 @@
 """An in-process site. AVDD_TEST_DATABASE, a PostgreSQL URL, replaces its SQLite database."""
 
 import atexit
-import copy
 import os
+import pickle
 import shutil
 import tempfile
 import time
@@ -12,8 +12,11 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+import joblib
 import pytest
 from web_support import PASSWORD, STEPS, synthesize_recording
+
+from avdd.core.io import atomic_write
 
 HAS_WEB_EXTRA = bool(find_spec("django") and find_spec("parselmouth"))
 
@@ -50,19 +53,21 @@ if HAS_WEB_EXTRA:
 
 
 class InlineWorker:
-    """Makes a Worker's calls in this process, and remembers their results by audio content."""
+    """Makes a Worker's calls in this process, and caches their results by audio content."""
 
-    def __init__(self):
-        self.results = {}
+    def __init__(self, cache_directory):
+        self.cache_directory = cache_directory
 
     def acquire(self):
         return nullcontext(self)
 
     def call(self, function, *arguments, timeout):
-        key = function, *map(self.get_key, arguments)
-        if key not in self.results:
-            self.results[key] = function(*arguments)
-        result = copy.deepcopy(self.results[key])
+        path = self.cache_directory / joblib.hash([function, *map(self.get_key, arguments)])
+        if not path.exists():
+            content = pickle.dumps(function(*arguments))
+            with atomic_write(path) as temporary_path:
+                temporary_path.write_bytes(content)
+        result = pickle.loads(path.read_bytes())
         if function.__name__ == "assess_visit":
             names = dict.fromkeys(request.name for request in arguments[0])
             for file, name in zip(result.files, names, strict=True):
@@ -180,11 +185,17 @@ class Site:
 
 
 @pytest.fixture(scope="session")
-def inline_worker():
+def analysis_cache_directory(shared_directory):
+    """Shared by all test processes; the run on PostgreSQL gets it as AVDD_TEST_ANALYSES."""
+    return Path(os.environ.get("AVDD_TEST_ANALYSES", shared_directory / "web_analyses"))
+
+
+@pytest.fixture(scope="session")
+def inline_worker(analysis_cache_directory):
     from avdd.clinic.web.backup import migrate_database
 
     migrate_database()
-    return InlineWorker()
+    return InlineWorker(analysis_cache_directory)
 
 
 @pytest.fixture

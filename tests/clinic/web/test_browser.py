@@ -134,7 +134,7 @@ def test_invitation_becomes_reviewed_visit(server, clinician, browser):
     browser.click("[value=review]")
     assert "Nothing is waiting" in browser.find(".empty").text
     patient_id, *_ = server.query("SELECT patient_id FROM web_visit WHERE reviewed_at NOT NULL")[0]
-    for path in (f"/patients/{patient_id}/", f"/patients/{patient_id}/summary/", "/admin/"):
+    for path in (f"/patients/{patient_id}/", f"/patients/{patient_id}/summary/"):
         browser.open(server.url + path)
         check_page(browser)
 

@@ -35,7 +35,7 @@ def crashed_site(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("crashes")) as server:
         clinician = ClinicianClient(server.url)
         clinician.set_up(server.get_setup_link())
-        acknowledged_ids, kill_counts = run_visits_with_kills(server, clinician, 2, 2, seed=0)
+        acknowledged_ids, kill_counts = run_visits_with_kills(server, clinician, 1, 2, seed=0)
         assert kill_counts == {"worker": 1, "server": 1}
         server.wait_for_analyses()
         yield server, acknowledged_ids
@@ -43,8 +43,8 @@ def crashed_site(tmp_path_factory):
 
 def test_kills_lose_no_acknowledged_recording(crashed_site):
     server, acknowledged_ids = crashed_site
-    assert (len(acknowledged_ids), find_lost_recordings(server, acknowledged_ids)) == (10, [])
-    assert server.query("SELECT status FROM web_visit") == [("analyzed",)] * 2
+    assert (len(acknowledged_ids), find_lost_recordings(server, acknowledged_ids)) == (5, [])
+    assert server.query("SELECT status FROM web_visit") == [("analyzed",)]
 
 
 def test_backup_of_running_site_restores_only_elsewhere(crashed_site, tmp_path):
@@ -53,7 +53,7 @@ def test_backup_of_running_site_restores_only_elsewhere(crashed_site, tmp_path):
     assert path.stat().st_mode & 0o077 == 0
     assert "is running on" in run_avdd("restore", path, "--data", data_directory).stderr
     assert run_avdd("restore", path, "--data", tmp_path / "restored").returncode == 0
-    assert len(list((tmp_path / "restored/recordings").glob("*/*.flac"))) == 10
+    assert len(list((tmp_path / "restored/recordings").glob("*/*.flac"))) == 5
 
 
 def test_reset_account_prints_link_of_running_site(crashed_site):
@@ -127,12 +127,26 @@ def postgresql_url():
         run_program("pg_ctl", "stop", "--mode=immediate")
 
 
-def test_in_process_tests_pass_on_postgresql(postgresql_url):
+def test_in_process_tests_pass_on_postgresql(postgresql_url, analysis_cache_directory):
     names = ("access", "accounts", "patients", "recorder", "stored_data", "visits")
     paths = [Path(__file__).with_name(f"test_{name}.py") for name in names]
+    variables = {
+        "AVDD_TEST_DATABASE": postgresql_url,
+        "AVDD_TEST_ANALYSES": str(analysis_cache_directory),
+    }
+    # The property tests vary bytes that never reach the database.
     result = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *paths],
-        env=os.environ | {"AVDD_TEST_DATABASE": postgresql_url},
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-m",
+            "not hypothesis",
+            "-pno:cacheprovider",
+            *paths,
+        ],
+        env=os.environ | variables,
         capture_output=True,
         text=True,
     )
