@@ -69,7 +69,7 @@ rule regression:
     params:
         **track(),
     run:
-        from avdd.experiment.studies.regression import write_regression_section
+        from avdd.experiment.studies.runner import write_regression_section
 
         write_regression_section(
             input.metrics, input.predictions, output.figures, output.section

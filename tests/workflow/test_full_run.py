@@ -40,9 +40,9 @@ needs_poppler = pytest.mark.skipif(not shutil.which("pdftohtml"), reason="popple
 def full_run(tmp_path_factory):
     """The directory and config of a run with RUN_STUDIES, on a small clinic's table."""
     directory = tmp_path_factory.mktemp("private")
-    rows = write_clinic_corpus(directory, 24)
+    rows = write_clinic_corpus(directory, 36)
     rows[["path", "speaker", "label"]][:12].to_csv(directory / "bare.csv", index=False)
-    rows.assign(diagnosis=["", MARKUP_DIAGNOSIS, "=1+1"] * 8).to_csv(
+    rows.assign(diagnosis=["", MARKUP_DIAGNOSIS, "=1+1"] * 12).to_csv(
         directory / "clinic.csv", index=False
     )
     (directory / rows.path[1]).write_text("not audio")
@@ -109,7 +109,7 @@ def test_panels_have_text_of_at_least_7_points(full_run):
 def test_methods_paragraph_describes_the_run(full_run):
     text = (full_run[0] / "results/manuscript/methods.txt").read_text()
     for expected in (
-        "8 healthy recordings of 8 speakers and 15 pathological recordings of 15 speakers",
+        "12 healthy recordings of 12 speakers and 23 pathological recordings of 23 speakers",
         "we excluded 1 (unreadable: 1)",
         "6,373 ComParE",
         "2-fold cross-validation",

@@ -1,8 +1,7 @@
 """The findings, tables and figure of the regression of `targets`. It is a `Presentation`."""
 
 import math
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from avdd.core.formatting import format_list, format_percent, format_scaled, get_display_name
-from avdd.core.io import read_csv
 from avdd.experiment.evaluation.regression_metrics import LIMITS_OF_AGREEMENT_SD, REFERENCE_NAMES
 from avdd.experiment.reporting.display import (
     Table,
@@ -22,7 +20,6 @@ from avdd.experiment.reporting.display import (
 )
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.studies.base import Tables, group_by_experiment
-from avdd.experiment.studies.runner import present_study
 
 TITLE = "Regression: predicting numeric targets"
 DESCRIPTION = (
@@ -38,20 +35,14 @@ _LABEL_COLORS = {"healthy": style.BLUE, "pathological": style.ORANGE, "": style.
 _MAX_VECTOR_POINTS = 2000
 
 
-def write_regression_section(
-    metrics_path: str, predictions_path: str, figure_paths: Sequence[str], section_path: str
-) -> None:
-    """Write the figure and the report's JSON file, from the two regression tables."""
-    predictions = pd.read_parquet(predictions_path)
-    tables = {"regression": read_csv(metrics_path), "regression_predictions": predictions}
-    notes = []
-    if (regression_count := len(_group_regressions(predictions))) > _MAX_PLOTTED_REGRESSIONS:
-        notes.append(
+def iter_notes(tables: Tables) -> Iterator[str]:
+    """Yield what the figure leaves out."""
+    regression_count = len(_group_regressions(tables["regression_predictions"]))
+    if regression_count > _MAX_PLOTTED_REGRESSIONS:
+        yield (
             f"The figure shows the first {_MAX_PLOTTED_REGRESSIONS} of {regression_count} "
             "regressions, in the order of the config"
         )
-    study: Any = sys.modules[__name__]
-    present_study("regression", study, tables, notes, figure_paths, section_path)
 
 
 def _group_regressions(predictions: pd.DataFrame) -> list[pd.DataFrame]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import chain, product
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from avdd.core.io import PathLike, read_csv, write_csv, write_parquet, write_tex
 from avdd.experiment.config.registry import STUDIES
 from avdd.experiment.reporting.figures import style
 from avdd.experiment.reporting.figures.panels import Panel
+from avdd.experiment.studies import regression
 from avdd.experiment.studies.base import (
     INSUFFICIENT_DATA,
     FoldArrays,
@@ -70,6 +72,18 @@ def run_study(
         write_table = write_parquet if path.suffix == ".parquet" else write_csv
         write_table(table if len(table) else pd.DataFrame(columns=[*KEY_COLUMNS, "caveat"]), path)
     present_study(name, study, tables, inputs.notes, figure_paths, section_path)
+
+
+def write_regression_section(
+    metrics_path: str, predictions_path: str, figure_paths: Sequence[str], section_path: str
+) -> None:
+    """Present the regression, whose two tables come from the jobs that also write its models."""
+    predictions = pd.read_parquet(predictions_path)
+    tables = {"regression": read_csv(metrics_path), "regression_predictions": predictions}
+    notes = regression.iter_notes(tables)
+    present_study(
+        "regression", cast("Presentation", regression), tables, notes, figure_paths, section_path
+    )
 
 
 def present_study(
