@@ -16,7 +16,7 @@ from avdd.models.input_validator import (
 from avdd.models.model import AudioTypeModel, Model, Regressor
 
 _MAX_DISTANCE_RATIO = 1.4
-# PVQD's most clipped session has 2%.
+# PVQD's most clipped sentences have 1%.
 _MAX_CLIPPED_PERCENT = 5
 
 _CHANNEL_DIFFERENCES = {
