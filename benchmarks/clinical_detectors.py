@@ -4,7 +4,7 @@ Usage: python benchmarks/clinical_detectors.py {pitch,speakers} CORPORA_DIRECTOR
 
     pitch      The F0 of SVD's healthy vowels, against their phrases and against YIN.
     speakers   PVQD's sessions with another speaker of the same site spliced in, scored by a model
-               of the other half of the speakers. --write also rebuilds the model from all of them.
+               that was fitted on other speakers. --write rebuilds the shipped model.
 """
 
 import argparse
@@ -40,6 +40,7 @@ from avdd.core.constants import SESSION_TASKS
 from avdd.features.praat.pitch import track_pitch
 
 _FALSE_ALARM_RATE = 0.015
+_FOLD_COUNT = 5
 _SPLICE_SECONDS = (3, 6)
 _YIN_THRESHOLD = 0.15
 # A ratio beyond this many octaves counts as an error of an octave.
@@ -124,13 +125,13 @@ def analyze_splice(
 
 def fit_model(sessions: Sequence[Chunks], sites: Sequence[str]) -> SpeakerModel:
     """Fit the model; its threshold comes from scores of held-out sessions."""
-    folds = np.arange(len(sessions)) % 5
+    folds = np.arange(len(sessions)) % _FOLD_COUNT
     scores = []
-    for fold in range(5):
+    for fold in range(_FOLD_COUNT):
         indices = np.flatnonzero(folds != fold)
         model = fit_covariances([sessions[i] for i in indices], [sites[i] for i in indices])
         scores += [score_chunks(sessions[i], model)[0] for i in np.flatnonzero(folds == fold)]
-    threshold = np.quantile(scores, 1 - _FALSE_ALARM_RATE, method="higher")
+    threshold = np.quantile(scores, 1 - _FALSE_ALARM_RATE)
     return replace(fit_covariances(sessions, sites), threshold=float(threshold))
 
 
@@ -159,11 +160,15 @@ def check_speakers(
         model = fit_model(chunks, sites)
         fields = {name: np.round(value, 4).tolist() for name, value in vars(model).items()}
         MODEL_PATH.write_text(json.dumps(fields) + "\n")
-    models = [fit_model(chunks[1 - half :: 2], sites[1 - half :: 2]) for half in (0, 1)]
+    folds = sessions.groupby("site").cumcount().to_numpy() % _FOLD_COUNT
+    models = [
+        fit_model([chunks[i] for i in indices], [sites[i] for i in indices])
+        for indices in (np.flatnonzero(folds != fold) for fold in range(_FOLD_COUNT))
+    ]
 
     def print_rate(name: str, indexed: Sequence[tuple[int, Analysis]]) -> None:
         count = sum(
-            has_two_vowels or score_chunks(speech, models[i % 2])[0] > models[i % 2].threshold
+            has_two_vowels or score_chunks(speech, models[folds[i]])[0] > models[folds[i]].threshold
             for i, (speech, has_two_vowels, _) in indexed
         )
         print_row(name, f"{count} of {len(indexed)}", f"{count / len(indexed):.1%}")
@@ -174,7 +179,7 @@ def check_speakers(
         rows = sessions[[audio_type in analysis[2] for analysis in analyses]]
         splices = {}
         for index in rows.index[:size]:
-            is_peer = (rows.site == sites[index]) & (rows.index % 2 == index % 2)
+            is_peer = (rows.site == sites[index]) & (folds[rows.index] == folds[index])
             other = generator.choice(rows.index[is_peer & (rows.index != index)])
             start, end = analyses[other][2][audio_type]
             own = analyses[index][2][audio_type]

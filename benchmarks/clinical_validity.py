@@ -46,6 +46,9 @@ from avdd.clinic.assessment.references import (
 )
 from avdd.clinic.assessment.results import MIN_ADULT_AGE, RecordingRequest, Visit
 
+# A visit, and intervals that were fitted on other speakers.
+type ScoredVisit = tuple[Visit, Sequence[ReferenceInterval]]
+
 _FOLD_COUNT = 5
 _MAX_RETEST_DAYS = 60
 # The 95th percentile of a centered normal distribution's magnitude, in units of its median.
@@ -68,7 +71,7 @@ class Benchmarks:
         print(lines)
 
     def flags(self) -> None:
-        scored: dict[str, list[Visit]] = {name: [] for name in self._controls}
+        scored: dict[str, list[ScoredVisit]] = {name: [] for name in self._controls}
         for fold in range(_FOLD_COUNT):
             reference = merge_intervals(
                 [
@@ -79,7 +82,7 @@ class Benchmarks:
                 ]
             )
             for name, visits in self._controls.items():
-                scored[name] += [replace(v, reference=reference) for v in visits[fold::_FOLD_COUNT]]
+                scored[name] += [(v, reference) for v in visits[fold::_FOLD_COUNT]]
         reference = merge_intervals([fit_intervals(visits) for visits in self._controls.values()])
         patients = self._assess("pvqd", self._sessions.query("cape_v_severity > 50"))
         coswara = pd.read_csv(self.corpora / "coswara/recordings.csv")
@@ -90,7 +93,7 @@ class Benchmarks:
         )
         phones = self._assess("coswara", coswara)
         others = {"PVQD patients": patients, "Coswara": phones, "its odd half": phones[1::2]}
-        scored |= {name: [replace(v, reference=reference) for v in others[name]] for name in others}
+        scored |= {name: [(v, reference) for v in others[name]] for name in others}
         print_row(
             "speakers", "count", "any flag", "most flagged measure", "withheld", "out of scope"
         )
@@ -258,13 +261,15 @@ def merge_intervals(groups: Sequence[Sequence[ReferenceInterval]]) -> tuple[Refe
     return tuple(merged.values())
 
 
-def print_flag_rates(name: str, visits: Sequence[Visit]) -> None:
-    """Print how many of `visits` have flags, and the shares of the flagged measures left out."""
-    flags = [[flag.definition.key for flag in find_flags(visit)] for visit in visits]
+def print_flag_rates(name: str, scored: Sequence[ScoredVisit]) -> None:
+    """Print how many of `scored` have flags, and the shares of the flagged measures left out."""
+    visits = [visit for visit, _ in scored]
+    checks = [check_references(*pair) for pair in scored]
+    flags = [[check.definition.key for check in group if check.direction] for group in checks]
     (key, count), *_ = Counter(itertools.chain(*flags)).most_common(1) or [(("none",), 0)]
     values = [visit.result.get_value(*key) for visit in visits for key in FLAGGED_MEASURES]
     withheld_share = values.count(None) / len(values)
-    checked_share = sum(len(check_references(visit)) for visit in visits) / len(values)
+    checked_share = sum(map(len, checks)) / len(values)
     print_row(
         *(name, len(visits), f"{np.mean([bool(keys) for keys in flags]):.0%}"),
         f"{' '.join(key)}: {count / len(visits):.0%}",

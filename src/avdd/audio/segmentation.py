@@ -31,6 +31,7 @@ _MIN_OPENNESS_DB = -9.0
 _MIN_SHORT_VOWEL_OPENNESS_DB = 0.0
 _OPENNESS_TOLERANCE_DB = 6.0
 _REPETITION_TOLERANCE_DB = 4.0
+_MIN_REPETITION_OPENNESS_DB = -3.0
 _MIN_SYLLABLE_FRAMES = 15
 _SYLLABLE_RANGE_DB = 22.0
 _MIN_PHRASE_FRAMES = 50
@@ -109,7 +110,11 @@ def find_vowel_repetitions(
     first = _select_open_vowel(envelope, vowels, -math.inf if is_vowel_a else _MIN_OPENNESS_DB)
     if first is None:
         return []
-    min_openness_db = min(_compute_openness_db(envelope, first) - _REPETITION_TOLERANCE_DB, 0)
+    # The limit does not rise with the first's openness, since that /a/ may be another person's.
+    min_openness_db = min(
+        _compute_openness_db(envelope, first) - _REPETITION_TOLERANCE_DB,
+        _MIN_REPETITION_OPENNESS_DB,
+    )
     return [
         convert_run(run)
         for run in vowels

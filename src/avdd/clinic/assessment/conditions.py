@@ -2,7 +2,12 @@
 
 import math
 
-from avdd.clinic.assessment.definitions import INDICES, RECOMMENDED_SNR_DB, MeasureDefinition
+from avdd.clinic.assessment.definitions import (
+    INDICES,
+    RATINGS,
+    RECOMMENDED_SNR_DB,
+    MeasureDefinition,
+)
 from avdd.clinic.assessment.results import Cause, Visit, VisitResult
 
 # The decay of the two halves of one session differs by less, and most rooms lower it by over 6 dB.
@@ -10,7 +15,9 @@ _MAX_DECAY_DIFFERENCE_DB = 4
 # Above this SNR, noise moves no measure by a third of its minimal detectable change.
 _NEGLIGIBLE_NOISE_SNR_DB = 35
 _MAX_SNR_DIFFERENCE_DB = 6
-_MIN_REFERENCE_DECAY_DB = 18
+# No healthy reference speaker has a lower decay. Severity holds in more reverberant rooms.
+_MIN_REFERENCE_DECAY_DB = 23
+_MIN_SEVERITY_DECAY_DB = 18
 _MIN_REFERENCE_BANDWIDTH_HZ = 8000
 _EQUIPMENT_HEADINGS = ("device", "microphone", "recorder", "room")
 
@@ -39,18 +46,26 @@ def find_channel_difference(definition: MeasureDefinition, earlier: Visit, later
     return "the recorder's bandwidth has changed" if len(set(bandwidths_hz)) > 1 else ""
 
 
-def find_poor_channel(definition: MeasureDefinition, result: VisitResult) -> str:
-    """Return how `result` was recorded worse than the built-in reference speakers, if it was."""
+def find_poor_channel(definition: MeasureDefinition, result: VisitResult, is_own_room: bool) -> str:
+    """Return how `result` was recorded worse than the reference speakers, if it was.
+
+    With `is_own_room`, they were recorded in the same room, however reverberant.
+    """
     if definition.column == "f0_mean_hz":
         return ""
     if result.has_cause(Cause.NOISE_SUPPRESSION):
         return "the recorder suppresses noise"
+    if result.has_cause(Cause.DROPOUTS):
+        return "the recorder loses audio"
     if _get_bandwidth_hz(definition, result) < _MIN_REFERENCE_BANDWIDTH_HZ:
         return "the bandwidth is too narrow"
-    if (result.get_value("phrase", "decay_db") or math.inf) < _MIN_REFERENCE_DECAY_DB:
+    decay_db = result.get_value("phrase", "decay_db") or math.inf
+    is_severity = definition.column in RATINGS
+    min_decay_db = _MIN_SEVERITY_DECAY_DB if is_severity else _MIN_REFERENCE_DECAY_DB
+    if decay_db < min_decay_db and not is_own_room:
         return "the room is too reverberant or noisy"
     # Noise that leaves the measures valid at all hardly moves the severity.
-    if definition.column != "severity" and _get_snr_db(definition, result) < RECOMMENDED_SNR_DB:
+    if not is_severity and _get_snr_db(definition, result) < RECOMMENDED_SNR_DB:
         return f"the SNR is below {RECOMMENDED_SNR_DB} dB"
     return ""
 

@@ -3,10 +3,8 @@
 import shutil
 import tempfile
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from avdd.clinic.assessment.history import (
     HISTORY_DIRECTORY_NAME,
@@ -28,6 +26,7 @@ from avdd.clinic.assessment.updates import Update
 from avdd.core.errors import AvddError
 from avdd.core.gitignore import extend_gitignore
 from avdd.core.io import format_csv, write_text
+from avdd.core.locking import hold_lock
 from avdd.core.outputs import check_csv_output
 
 MEASURES_FILE_NAME = "measures.csv"
@@ -131,21 +130,19 @@ def open_output_directory(path: Path) -> Generator[OutputDirectory]:
         AvddError: If it cannot be created, if another run is using it, or if a table would
             replace a file that avdd did not write.
     """
-    lock = FileLock(path / _LOCK_FILE_NAME, timeout=0)
+    lock = ExitStack()
     try:
         check_csv_output(path / MEASURES_FILE_NAME, MEASURE_HEADERS)
         check_csv_output(path / CHANGES_FILE_NAME, CHANGE_HEADERS)
         path.mkdir(parents=True, exist_ok=True)
         extend_gitignore(path, _IGNORE_PATTERNS)
-        lock.acquire()
-    except Timeout:
+        lock.enter_context(hold_lock(path / _LOCK_FILE_NAME, is_blocking=False))
+    except TimeoutError:
         raise AvddError(f"another assessment is writing to {path}. Run again after it.") from None
     except OSError as error:
         raise AvddError(f"{path} cannot be the output directory: {error.strerror}.") from None
-    try:
+    with lock:
         yield OutputDirectory(path)
-    finally:
-        lock.release()
 
 
 def _is_page(path: Path) -> bool:

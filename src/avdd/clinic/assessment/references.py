@@ -130,11 +130,16 @@ def find_flags(visit: Visit) -> list[ReferenceCheck]:
     return [check for check in check_references(visit) if check.direction]
 
 
-def check_references(visit: Visit) -> list[ReferenceCheck]:
-    """Return a check for each measure of `visit` that has an interval, within whose scope it is."""
+def check_references(
+    visit: Visit, default_intervals: Sequence[ReferenceInterval] = ()
+) -> list[ReferenceCheck]:
+    """Return a check for each measure of `visit` that has an interval, within whose scope it is.
+
+    Any `default_intervals` stand for the built-in ones, as in cross-validation.
+    """
     intervals = {
         (interval.audio_type, interval.column, interval.sex): interval
-        for interval in visit.reference or load_built_in_intervals()
+        for interval in visit.reference or default_intervals or load_built_in_intervals()
     }
     checks = []
     for definition in MEASURE_DEFINITIONS:
@@ -154,8 +159,7 @@ def find_exclusion(visit: Visit, definition: MeasureDefinition) -> str:
         return "the reference intervals are those of adults"
     if visit.result.method_version != METHOD_VERSION:
         return "it was measured by another version of the method"
-    # A clinic's own speakers were recorded in its room.
-    return "" if visit.reference else find_poor_channel(definition, visit.result)
+    return find_poor_channel(definition, visit.result, is_own_room=bool(visit.reference))
 
 
 def find_exclusions(visit: Visit) -> list[str]:

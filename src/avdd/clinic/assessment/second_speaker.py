@@ -40,7 +40,7 @@ _MIN_CHUNK_COUNT = 3
 # Heavy tails keep one deviant dimension, such as an octave in the pitch, from deciding alone.
 _DEGREES_OF_FREEDOM = 10
 # One person's repetitions of /a/ differ by about 2 dB, and two people's by about 8.
-_MAX_REPETITION_DISTANCE_DB = 4.5
+_MAX_REPETITION_DISTANCE_DB = 4
 _MAX_REPETITION_SEMITONES = 5
 _ENVELOPE_CEPSTRUM_COUNT = 12
 
