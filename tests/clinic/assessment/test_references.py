@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 
 import avdd
 from avdd.clinic.assessment.definitions import MEASURE_DEFINITIONS
-from avdd.clinic.assessment.references import find_cutoff, find_flags, fit_intervals
+from avdd.clinic.assessment.references import (
+    find_cutoff,
+    find_flags,
+    fit_intervals,
+    get_screening_decision,
+)
+from avdd.clinic.assessment.results import VisitResult
 
 DEFINITIONS = {definition.key: definition for definition in MEASURE_DEFINITIONS}
 PROTOCOL = {"index_speech_seconds": 3, "index_vowel_seconds": 3, "index_bandwidth_hz": 22_050}
@@ -82,3 +88,10 @@ def test_a_clinics_own_speakers_replace_the_built_in_intervals(measured_paths):
     for reference, expected in ((None, ""), ("reference", "cpps_db")):
         rows = avdd.assess("ann.wav", reference=reference, severity=False)
         assert rows.outside_reference.tolist() == [expected]
+
+
+@pytest.mark.parametrize(("snr_db", "age", "expected"), [(24, 40, True), (45, 9, None)])
+def test_screening_has_the_scope_of_the_severity(monkeypatch, snr_db, age, expected):
+    monkeypatch.setattr(VisitResult, "is_screen_positive", True)
+    visit = create_visit(phrase={"severity": 80, "cpps_db": 4, "snr_db": snr_db}, age=age)
+    assert get_screening_decision(visit) is expected

@@ -27,6 +27,7 @@ from avdd.clinic.assessment.references import (
     check_references,
     find_cutoff,
     find_exclusions,
+    get_screening_decision,
 )
 from avdd.clinic.assessment.results import TaskResult, Visit
 from avdd.tables.numbers import convert_number
@@ -67,6 +68,7 @@ class _PageModel:
         self._changes = compare_visits(visits)
         self.changes = [change for change in self._changes if change.visit_index == len(visits) - 1]
         self.leading_change = find_leading_change(self.changes)
+        self.screening_decision = get_screening_decision(self.latest)
         self.checks = check_references(self.latest)
         self.flags = [check for check in self.checks if check.direction]
         self.definitions = [

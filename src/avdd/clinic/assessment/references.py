@@ -168,6 +168,12 @@ def find_exclusions(visit: Visit) -> list[str]:
     return list(dict.fromkeys(filter(None, (find_exclusion(visit, d) for d in measured))))
 
 
+def get_screening_decision(visit: Visit) -> bool | None:
+    """Return `is_screen_positive`; None outside the scope of the severity, on which it rests."""
+    (severity,) = (item for item in MEASURE_DEFINITIONS if item.column == "severity")
+    return None if find_exclusion(visit, severity) else visit.result.is_screen_positive
+
+
 def find_cutoff(visit: Visit, definition: MeasureDefinition) -> Cutoff | None:
     """Return the published cut-off of `definition`, if `visit` followed its study's protocol."""
     limits = _INDEX_PROTOCOL_LIMITS if definition.key in (_AVQI, _ABI) else {}

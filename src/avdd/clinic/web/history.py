@@ -6,7 +6,7 @@ from django.template.defaultfilters import pluralize
 
 from avdd.clinic.assessment import results
 from avdd.clinic.assessment.changes import get_overall_outcome
-from avdd.clinic.assessment.references import find_exclusions, find_flags
+from avdd.clinic.assessment.references import find_flags, get_screening_decision
 from avdd.clinic.web.models import Patient, Recording, Visit, WorklistItem
 
 SELF_RATING_LABEL = "Patient's own rating (0 to 10)"
@@ -120,6 +120,6 @@ def _classify_visit(visits: list[results.Visit]) -> tuple[WorklistItem.Reason, s
     detail = ", ".join(details)
     if outcome == "worsened":
         return WorklistItem.Reason.WORSENED, detail
-    if result.is_screen_positive and not find_exclusions(visits[-1]):
+    if get_screening_decision(visits[-1]):
         return WorklistItem.Reason.SCREENED_POSITIVE, detail
     return WorklistItem.Reason.NEW_VISIT, detail
