@@ -1,6 +1,6 @@
 """Draw the README's picture from three synthetic sessions: python docs/draw_assessment.py.
 
-It needs the `dev`, `clinical` and `encoder` extras, and chromedriver.
+It needs the `dev` and `clinical` extras, and chromedriver.
 """
 
 import io
@@ -10,9 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import soundfile
-import soxr
 from PIL import Image
 from selenium import webdriver
 
@@ -22,29 +20,28 @@ DOCS_DIRECTORY = Path(__file__).absolute().parent
 sys.path.append(str(DOCS_DIRECTORY.parent / "tests"))
 from clinical_support import synthesize_session  # noqa: E402
 
-_SEVERITIES = {"2026-01-12": 5, "2026-02-23": 4, "2026-04-06": 2.8}
-_WIDTH, _HEIGHT = 820, 900
+_SEVERITIES = {"2026-01-12": 5.8, "2026-02-23": 4.5, "2026-04-06": 2.5}
+_WIDTH, _HEIGHT = 1000, 960
 # The page's opening is shown beside its charts and the latest spectrogram.
 _SECOND_VIEW_SCRIPT = """
 const headings = [...document.querySelectorAll('h2')];
 const findHeading = text => headings.find(heading => heading.textContent == text);
 document.querySelector('.scroll').remove();
 findHeading('All visits').remove();
-document.querySelectorAll('.trends figure:nth-child(n+10)').forEach(figure => figure.remove());
-document.querySelectorAll('.recording ~ .recording').forEach(each => each.style.opacity = 0);
+document.querySelectorAll('.trends figure:nth-child(n+7)').forEach(figure => figure.remove());
+document.querySelectorAll('.recording ~ .recording').forEach(section => section.style.opacity = 0);
 findHeading('Change over time').scrollIntoView();
 """
 
 
 def write_page(directory: Path) -> Path:
     """Assess the synthetic sessions in `directory`, and return the path of the page."""
-    lines = ["path,speaker,date"]
+    scores = (29, 21, 9)
+    lines = ["path,speaker,date,sex,VHI-10"]
     for seed, (date, severity) in enumerate(_SEVERITIES.items()):
-        session, _ = synthesize_session(["a", "i", "phrase"], severity, seed)
-        samples = soxr.resample(session, 16_000, 44_100)
-        samples += np.random.default_rng(seed).normal(0, 1e-3, len(samples))
-        soundfile.write(directory / f"visit{seed + 1}.wav", samples, 44_100)
-        lines.append(f"visit{seed + 1}.wav,synthetic voice,{date}")
+        session, _ = synthesize_session(["a", "i", "phrase"], severity, seed, vowel_seconds=3.4)
+        soundfile.write(directory / f"visit{seed + 1}.wav", session, 16_000)
+        lines.append(f"visit{seed + 1}.wav,synthetic voice,{date},female,{scores[seed]}")
     (directory / "visits.csv").write_text("\n".join(lines))
     avdd.assess(directory / "visits.csv", directory)
     return directory / "synthetic voice.html"

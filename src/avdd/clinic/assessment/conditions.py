@@ -12,8 +12,9 @@ from avdd.clinic.assessment.results import Cause, Visit, VisitResult
 
 # The decay of the two halves of one session differs by less, and most rooms lower it by over 6 dB.
 _MAX_DECAY_DIFFERENCE_DB = 4
-# Above this SNR, noise moves no measure by a third of its minimal detectable change.
+# Noise is negligible above this SNR, if it also lies this far below the voice's own noise.
 _NEGLIGIBLE_NOISE_SNR_DB = 35
+_NEGLIGIBLE_NOISE_MARGIN_DB = 15
 _MAX_SNR_DIFFERENCE_DB = 6
 # No healthy reference speaker has a lower decay. Severity holds in more reverberant rooms.
 _MIN_REFERENCE_DECAY_DB = 23
@@ -36,9 +37,9 @@ def find_channel_difference(definition: MeasureDefinition, earlier: Visit, later
     if abs(decays_db[0] - decays_db[1]) > _MAX_DECAY_DIFFERENCE_DB:
         return "the room's reverberation or noise, or the microphone's distance, has changed"
     snrs_db = [_get_snr_db(definition, result) for result in (first, second)]
-    if abs(snrs_db[0] - snrs_db[1]) > _MAX_SNR_DIFFERENCE_DB and (
-        min(snrs_db) < _NEGLIGIBLE_NOISE_SNR_DB
-    ):
+    hnr_db = max(result.get_value("vowel_a", "hnr_db") or 0 for result in (first, second))
+    negligible_snr_db = max(_NEGLIGIBLE_NOISE_SNR_DB, hnr_db + _NEGLIGIBLE_NOISE_MARGIN_DB)
+    if abs(snrs_db[0] - snrs_db[1]) > _MAX_SNR_DIFFERENCE_DB and min(snrs_db) < negligible_snr_db:
         return f"the SNR has changed from {snrs_db[0]:.0f} to {snrs_db[1]:.0f} dB"
     # Only AVQI and ABI reach beyond 8 kHz.
     max_hz = 10_000 if definition.column in INDICES else _MIN_REFERENCE_BANDWIDTH_HZ
