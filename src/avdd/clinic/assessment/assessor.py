@@ -17,7 +17,7 @@ class Assessor:
     """Measures visits. It loads the severity model once, on first use, and prints nothing.
 
     Args:
-        severity: Whether to estimate the CAPE-V ratings, which needs the `encoder` extra.
+        severity: Whether to estimate the CAPE-V ratings.
         encoder: A directory with the severity model's encoder; by default it is found by name.
         playback: Whether each task gets its segment as MP3.
 

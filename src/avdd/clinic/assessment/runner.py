@@ -55,7 +55,7 @@ def assess(
         pitch_range: The pitch floor and ceiling in Hz. By default they are estimated.
         reference: The output directory of an assessment of the clinic's own healthy speakers.
         language: The language of the sentences, which selects the published cut-offs.
-        severity: Whether to estimate the ratings, which needs the `encoder` extra.
+        severity: Whether to estimate the ratings.
         channel: The microphone's channel, from 0.
         date_order: `day_first` or `month_first`, for ambiguous dates.
         encoder: A directory with the severity model's encoder.

@@ -14,7 +14,7 @@ type PraatObject = Any
 def import_parselmouth() -> ModuleType:
     """Return the parselmouth module, or raise AvddError with the installation instructions."""
     try:
-        import parselmouth
+        import parselmouth  # ty: ignore[import-not-found] (a binary module without stubs)
     except ImportError:
         raise AvddError(
             "the clinical measures need praat-parselmouth, which has wheels for Python 3.14 and "
