@@ -3,10 +3,12 @@
 AVDD_HISTORY_COUNT sets the number of seeded histories.
 """
 
+import io
 import itertools
 import os
 import random
 import shutil
+import zipfile
 
 import pandas as pd
 import pytest
@@ -107,11 +109,21 @@ class Study:
             date = (self.directory / name).stat().st_mtime_ns
             if name in targets or self.builds.get(name, ((), 0))[1] != date:
                 self.builds[name] = self.balancing, date
-            assert content == self.build_reference(self.builds[name][0])[name], name
+            expected = self.build_reference(self.builds[name][0])[name]
+            assert parse_output(name, content) == parse_output(name, expected), name
         stale_paths = filter(os.path.isfile, self.directory.glob("results/stale/**"))
         contents = [*outputs.values(), *(path.read_bytes() for path in stale_paths)]
         for edit in self.edits:
             assert any(edit in content for content in contents), edit
+
+
+def parse_output(name, content):
+    """A skops archive holds memory addresses. The model's header has its parameters and scores."""
+    if not name.endswith(".model"):
+        return content
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = (member for member in archive.namelist() if not member.endswith(".skops"))
+        return {member: archive.read(member) for member in members}
 
 
 def read_outputs(directory):
