@@ -50,7 +50,7 @@ def run_fork(arguments, directory, log_path):
 def serve_requests():
     PythonScript.execute_script = run_script_in_thread
     snakemake.cli.get_argument_parser()
-    for module in PRELOADED_MODULES:
+    for module in (*PRELOADED_MODULES, "skops.io"):
         import_module(module)
     hash_implementation(*PRELOADED_MODULES)
     gc.freeze()
