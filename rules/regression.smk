@@ -1,4 +1,6 @@
-# The regression of `targets`, and the shipped severity model.
+# The regression of `targets`, and the shipped models.
+
+from avdd.experiment.planning.job_inputs import SEVERITY_SYSTEM
 
 
 rule train_regression:
@@ -77,21 +79,24 @@ rule regression:
 
 
 rule pretrained:
-    """Rebuild pretrained:severity; it needs the settings of docs/severity.yaml."""
+    """Rebuild the pretrained models; it needs the settings of docs/severity.yaml."""
     input:
+        unpack(lambda _: jobs.get_severity_data()),
         models=lambda _: jobs.get_severity_models(),
         metrics=rules.collect_regression.output.metrics,
     output:
-        model="results/pretrained/severity.model",
+        severity="results/pretrained/severity.model",
+        screening="results/pretrained/screening.model",
+        screening_predictions="results/pretrained/screening.csv",
     log:
         "results/logs/pretrained.log",
     localrule: True
     params:
-        **track(),
+        **track(settings=lambda _: jobs.get_regression_settings(SEVERITY_SYSTEM)),
     run:
-        from avdd.experiment.training.jobs import write_severity_model
+        from avdd.experiment.training.jobs import write_pretrained_models
 
-        write_severity_model(input.models, output.model)
+        write_pretrained_models(input.models, create_loader(input), params.settings, **output)
 
 
 REGRESSION_FIGURES = list(rules.regression.output.figures) if settings.targets else []

@@ -17,7 +17,10 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     """Add `predict`, `calibrate` and `card` to `commands`."""
     predict = commands.add_parser("predict", help="score recordings with a trained model")
     predict.add_argument(
-        "model", type=Path, metavar="MODEL", help="a final.model file, or pretrained:severity"
+        "model",
+        type=Path,
+        metavar="MODEL",
+        help="a final.model file, pretrained:severity or pretrained:screening",
     )
     predict.add_argument(
         "files", nargs="+", metavar="FILE", help="recordings, or directories of them"

@@ -61,7 +61,7 @@ def predict(
     A detector also takes one table, with `path` and `speaker`, and any `visit` and `audio_type`.
 
     Args:
-        model: A model, the path of one, or "pretrained:severity".
+        model: A model, the path of one, "pretrained:severity" or "pretrained:screening".
         recordings: Audio files, and directories that are searched recursively.
         channel: The microphone's channel, from 0. The default is the model's.
         encoder: The directory of the model's encoder, if it was trained from one.

@@ -6,7 +6,7 @@ A predictor is long-lived, prints nothing, and may be called from several thread
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, override
+from typing import NamedTuple
 
 import numpy as np
 
@@ -85,6 +85,7 @@ class Predictor[M: Model]:
 
     def __init__(self, model: M, encoder: str | None = None, input_validation: bool = True) -> None:
         self.model, self.input_validation = model, input_validation
+        self._rates_speech = model.estimates_rating and "phrase" in model.audio_type_models
         self._extractors = {}
         for spec in model.feature_sets:
             options = replace(spec.options, model=encoder or spec.options.model)
@@ -97,6 +98,8 @@ class Predictor[M: Model]:
 
     def select_tasks(self, recording: Recording) -> list[Recording]:
         """Return the model's tasks if `recording` is a whole session, otherwise `[recording]`."""
+        if self._rates_speech:
+            return [recording.get_task("phrase")]
         audio_types = self.model.audio_type_models.keys()
         if self.model.analyzes_speech and audio_types <= set(SESSION_TASKS):
             recording.check_quality()
@@ -110,6 +113,8 @@ class Predictor[M: Model]:
         return [self._extract_task(task) for task in self.select_tasks(recording)]
 
     def _extract_task(self, task: Recording) -> RecordingFeatures:
+        if self._rates_speech and task.duration > _MAX_PHRASE_SECONDS:
+            task = task.cut(Segment(0, _MAX_PHRASE_SECONDS))
         task.check_quality()
         if (error := find_signal_decline(self.model, task)) and self.input_validation:
             raise error
@@ -173,19 +178,6 @@ class RegressionPredictor(Predictor[Regressor]):
         }
         return estimates, error
 
-    @override
-    def select_tasks(self, recording: Recording) -> list[Recording]:
-        """Return the one task that the model reads; sentences are always cut from the rest."""
-        if self.model.audio_type == "phrase":
-            return [recording.get_task("phrase")]
-        return super().select_tasks(recording)
-
-    @override
-    def _extract_task(self, task: Recording) -> RecordingFeatures:
-        if self.model.audio_type == "phrase" and task.duration > _MAX_PHRASE_SECONDS:
-            task = task.cut(Segment(0, _MAX_PHRASE_SECONDS))
-        return super()._extract_task(task)
-
 
 def load_predictor(
     model: Detector | Regressor | PathLike,
@@ -229,7 +221,10 @@ def classify_features(
     errors = [recording.signal_error for recording in visit]
     for audio_type, repetitions in recordings.items():
         rows = stack_features(model, audio_type, repetitions)
-        errors += find_declines(model.audio_type_models[audio_type], audio_type, *rows)
+        if model.estimates_rating:
+            errors += [find_regression_decline(model, *row) for row in zip(*rows, strict=True)]
+        else:
+            errors += find_declines(model.audio_type_models[audio_type], audio_type, *rows)
     if (error := next(filter(None, errors), None)) and input_validation:
         return Prediction(error=error)
     score = compute_score(model, recordings)

@@ -107,6 +107,8 @@ def _check_output(output: Path, model_path: Path | None) -> None:
 def _check_model(model: Detector) -> None:
     if not model.analyzes_speech:
         raise AvddError("a model of format 1 cannot be calibrated. Retrain it with this release.")
+    if model.estimates_rating:
+        raise AvddError("pretrained:screening takes no calibration: its threshold is a severity.")
     if model.decline_reason:
         raise AvddError(f"this model cannot be calibrated ({model.decline_reason}).")
     if model.fuses_named_types:

@@ -13,7 +13,7 @@ from avdd.models.input_validator import (
     InputValidator,
     has_speaking_pitch,
 )
-from avdd.models.model import AudioTypeModel, Model, Regressor
+from avdd.models.model import AudioTypeModel, Model
 
 _MAX_DISTANCE_RATIO = 1.4
 # PVQD's most clipped sentences have 1%.
@@ -57,7 +57,7 @@ def find_signal_decline(model: Model, recording: Recording) -> UnusableAudioErro
             check_not_tone_or_noise(recording.signal)
         recording.check_bandwidth(band_rate)
         # A regressor has no channel detectors, and would rate noise or distortion as dysphonia.
-        if isinstance(model, Regressor):
+        if model.estimates_rating:
             recording.check_snr()
             _check_clipping(recording)
     except UnusableAudioError as error:
@@ -117,12 +117,12 @@ def find_declines(
 
 
 def find_regression_decline(
-    model: Regressor, features: np.ndarray, descriptors: np.ndarray, speech_seconds: float
+    model: Model, features: np.ndarray, descriptors: np.ndarray, speech_seconds: float
 ) -> UnusableAudioError | None:
     """Like `find_declines`, for the vectors of one recording and with the limit of `model`."""
-    submodel = model.audio_type_models[model.audio_type]
+    [(audio_type, submodel)] = model.audio_type_models.items()
     [error] = find_declines(
-        submodel, model.audio_type, features[None], descriptors[None], np.array([speech_seconds])
+        submodel, audio_type, features[None], descriptors[None], np.array([speech_seconds])
     )
     if error and error.reason is DeclineReason.UNFAMILIAR:
         # Its detail advises `avdd calibrate`, which takes no regression model.

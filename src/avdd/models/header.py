@@ -77,7 +77,9 @@ class ModelHeader(BaseModel):
     channel: int | None
     parts: Annotated[dict[str, PartHeader], Field(min_length=1)]
     analyzes_speech: bool = True
+    max_distance_ratio: float | None = None
     # Of a detector.
+    estimates_rating: bool = False
     calibration: PlattScalingHeader | None = None
     operating_points: dict[str, float] = {}
     decline_reason: str = ""
@@ -85,7 +87,6 @@ class ModelHeader(BaseModel):
     score_mapping: Pair = (1.0, 0.0)
     # Of a regressor.
     regressors: dict[str, TargetHeader] = {}
-    max_distance_ratio: float | None = None
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:

@@ -88,6 +88,11 @@ class Model:
     card: Mapping[str, Any]
     # False for a model of format 1, which neither cuts a session nor checks for a voice.
     analyzes_speech: bool = field(default=True, kw_only=True)
+    # Whether its score is a regression's. It then cuts connected speech from any recording, and
+    # declines by the recording's quality and not by its site.
+    estimates_rating: bool = field(default=False, kw_only=True)
+    # With `estimates_rating`: a stricter limit on distance over `training_distance_p99`.
+    max_distance_ratio: float | None = field(default=None, kw_only=True)
 
     @property
     def fuses_named_types(self) -> bool:
@@ -172,8 +177,7 @@ class Regressor(Model):
 
     # By target; `predict` reports the first.
     regressors: Mapping[str, TargetRegressor]
-    # Its own limit on distance over `training_distance_p99`, if that is stricter.
-    max_distance_ratio: float | None = None
+    estimates_rating: bool = field(default=True, kw_only=True)
 
     @property
     def audio_type(self) -> str:

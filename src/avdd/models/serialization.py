@@ -99,18 +99,19 @@ def _build_header(model: Model) -> ModelHeader:
         "channel": model.channel,
         "parts": {name: _build_part_header(part) for name, part in model.audio_type_models.items()},
         "analyzes_speech": model.analyzes_speech,
+        "max_distance_ratio": model.max_distance_ratio,
     }
     if isinstance(model, Regressor):
         return ModelHeader(
             **fields,
             kind="regressor",
             regressors={name: _build_target_header(r) for name, r in model.regressors.items()},
-            max_distance_ratio=model.max_distance_ratio,
         )
     assert isinstance(model, Detector)
     return ModelHeader(
         **fields,
         kind="detector",
+        estimates_rating=model.estimates_rating,
         calibration=PlattScalingHeader(**asdict(model.calibration)) if model.calibration else None,
         operating_points=dict(model.operating_points),
         decline_reason=model.decline_reason,
@@ -192,7 +193,7 @@ def load_model(path: PathLike, trust: str | Collection[str] = ()) -> Detector | 
     """Return the model at `path`, written by any release of avdd up to this one.
 
     Args:
-        path: A `.model` file, or the name of a shipped model: `pretrained:severity`.
+        path: A `.model` file, or the name of a shipped model, such as `pretrained:severity`.
         trust: The modules or packages whose functions and classes the model may use.
 
     Raises:
@@ -281,7 +282,7 @@ def _read_model(
                 name: reader.read_target(name, target, scaler)
                 for name, target in header.regressors.items()
             },
-            header.max_distance_ratio,
+            max_distance_ratio=header.max_distance_ratio,
         )
     return Detector(
         submodels,
@@ -294,6 +295,8 @@ def _read_model(
         ScoreDistribution(*header.healthy_scores) if header.healthy_scores else None,
         ScoreMapping(*header.score_mapping),
         analyzes_speech=header.analyzes_speech,
+        estimates_rating=header.estimates_rating,
+        max_distance_ratio=header.max_distance_ratio,
     )
 
 

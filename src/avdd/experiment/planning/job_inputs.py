@@ -33,7 +33,7 @@ from avdd.features.user_function import hash_function_inputs
 from avdd.models.pretrained import SEVERITY_TARGETS
 
 _SEVERITY_EXPERIMENT = ExperimentKey("pvqd", "phrase", "both")
-_SEVERITY_SYSTEM = "encoder_only"
+SEVERITY_SYSTEM = "encoder_only"
 
 
 @dataclass(frozen=True)
@@ -349,12 +349,16 @@ class JobInputs:
             for system in get_regression_systems(self.config)
         ]
 
-    def get_severity_models(self) -> list[str]:
-        """Return the model file of each target of `pretrained:severity`."""
+    def get_severity_data(self) -> dict[str, str]:
+        """Return the cohort and the features of the pretrained models."""
         if not {*SEVERITY_TARGETS} <= {*self.config.targets}:
             _stop("`pretrained` needs its settings: add --configfile docs/severity.yaml")
+        return self.get_training_data([_SEVERITY_EXPERIMENT], [SEVERITY_SYSTEM])
+
+    def get_severity_models(self) -> list[str]:
+        """Return the model file of each target of `pretrained:severity`."""
         return [
-            _get_model_path(_SEVERITY_EXPERIMENT, _SEVERITY_SYSTEM, target, "final")
+            _get_model_path(_SEVERITY_EXPERIMENT, SEVERITY_SYSTEM, target, "final")
             for target in SEVERITY_TARGETS
         ]
 

@@ -17,7 +17,12 @@ from avdd.experiment.datasets.loader import DatasetLoader
 from avdd.experiment.training.cross_validation import evaluate_outside_split, train_split
 from avdd.experiment.training.designs import fit_fixed_split
 from avdd.experiment.training.detectors import train_final_models
-from avdd.experiment.training.regressors import build_severity_model, run_regression
+from avdd.experiment.training.regressors import (
+    RegressionTrainer,
+    build_severity_model,
+    run_regression,
+)
+from avdd.experiment.training.screening import build_screening_model
 from avdd.models.model import Model, Regressor
 from avdd.models.serialization import load_model, save_model, save_placeholder
 from avdd.models.user_estimator import UnstorableEstimatorError
@@ -104,10 +109,28 @@ def write_regression(
     save_model(result.model, model)
 
 
-def write_severity_model(model_paths: Sequence[str], output_path: str) -> None:
-    """Combine the regression models of the severity targets into `pretrained:severity`."""
-    models = [model for model in map(load_model, model_paths) if isinstance(model, Regressor)]
-    save_model(build_severity_model(models), output_path)
+def write_pretrained_models(
+    model_paths: Sequence[str],
+    loader: DatasetLoader,
+    settings: RegressionSettings,
+    *,
+    severity: str,
+    screening: str,
+    screening_predictions: str,
+) -> None:
+    """Join the regression models of the severity targets, and derive the screening model."""
+    models = [load_model(path) for path in model_paths]
+    model = build_severity_model([model for model in models if isinstance(model, Regressor)])
+    save_model(model, severity)
+    key = ExperimentKey(*(model.card[name] for name in ExperimentKey._fields))
+    target, augmentation = next(iter(model.regressors)), settings.augmentation
+    feature_sets = [spec.name for spec in model.feature_sets]
+    dataset = loader.load_dataset(key, feature_sets, target=target, copy_count=augmentation.copies)
+    x = dataset.get_feature_matrix(dataset.audio_type, dataset.rows)
+    trainer = RegressionTrainer(dataset, target, x, augmentation.excerpt_seconds)
+    detector, predictions = build_screening_model(model, trainer)
+    save_model(detector, screening)
+    write_csv(predictions, screening_predictions)
 
 
 def _save_models(models: Iterable[Model], paths: Sequence[str]) -> str:

@@ -69,7 +69,7 @@ def run_regression(
     """
     splits = list(iter_splits(dataset, target))
     x = dataset.get_feature_matrix(dataset.audio_type, dataset.rows)
-    trainer = _Trainer(dataset, target, x, settings.augmentation.excerpt_seconds)
+    trainer = RegressionTrainer(dataset, target, x, settings.augmentation.excerpt_seconds)
     with limits.reserve_memory(limits.estimate_regression_megabytes(*x.shape)):
         predictions = pd.concat(map(trainer.predict_split, splits), ignore_index=True)
         final_fit = trainer.fit_rows(np.ones(len(x), bool))
@@ -113,7 +113,7 @@ def iter_splits(dataset: Dataset, target: str) -> Iterator[RegressionSplit]:
 
 
 @dataclass(frozen=True)
-class _Trainer:
+class RegressionTrainer:
     """Fits `target` to any subset of the rows of `dataset`, whose feature matrix is `x`."""
 
     dataset: Dataset

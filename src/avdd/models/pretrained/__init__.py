@@ -6,8 +6,12 @@ from avdd.core.errors import AvddError, format_suggestion
 from avdd.core.io import PathLike
 
 SEVERITY_MODEL = "pretrained:severity"
+SCREENING_MODEL = "pretrained:screening"
 SEVERITY_TARGETS = ("cape_v_severity", "cape_v_roughness", "cape_v_breathiness", "cape_v_strain")
-_PATHS = {SEVERITY_MODEL: Path(__file__).with_name("severity.model")}
+_PATHS = {
+    SEVERITY_MODEL: Path(__file__).with_name("severity.model"),
+    SCREENING_MODEL: Path(__file__).with_name("screening.model"),
+}
 
 
 def resolve_model_path(model: PathLike) -> Path:
