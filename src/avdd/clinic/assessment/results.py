@@ -19,6 +19,7 @@ from avdd.clinic.assessment.definitions import MEASURE_DEFINITIONS, ReferenceInt
 from avdd.core.constants import SESSION, SESSION_TASKS
 from avdd.core.errors import AvddError
 from avdd.core.io import PathLike
+from avdd.models.pretrained import SCREENING_MODEL
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -193,8 +194,8 @@ class VisitResult:
     @property
     def is_screen_positive(self) -> bool | None:
         """The decision of `pretrained:screening`; None if there is none."""
-        share = self.get_value("phrase", "screen_positive")
-        return None if share is None else share >= 0.5
+        severity = self.get_value("phrase", "severity")
+        return None if severity is None else severity > _read_screening_threshold()
 
     def has_cause(self, cause: Cause) -> bool:
         """Return whether a value of any task was withheld for `cause`."""
@@ -273,3 +274,10 @@ def _get_adapter(value_type: type) -> TypeAdapter[Any]:
     from pydantic import TypeAdapter
 
     return TypeAdapter(value_type)
+
+
+@cache
+def _read_screening_threshold() -> float:
+    from avdd.models.serialization import read_model_card
+
+    return read_model_card(SCREENING_MODEL)["severity_threshold"]
