@@ -1,4 +1,4 @@
-"""pretrained:severity, as it ships. The tests on audio download its encoder."""
+"""The pretrained models, as they ship. The tests on audio download their encoder."""
 
 import json
 import re
@@ -19,7 +19,12 @@ from avdd.core.sources import FileSource
 from avdd.experiment.studies.recording_conditions import CONDITIONS
 from avdd.features import encoder
 from avdd.inference.predictor import load_severity_predictor
-from avdd.models.pretrained import SEVERITY_MODEL, SEVERITY_TARGETS, resolve_model_path
+from avdd.models.pretrained import (
+    SCREENING_MODEL,
+    SEVERITY_MODEL,
+    SEVERITY_TARGETS,
+    resolve_model_path,
+)
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +56,9 @@ def test_the_model_has_the_documented_settings_and_no_opensmile_feature():
     assert "Walden" in model.card["credit"]
 
 
-def test_the_model_names_no_speaker_and_no_path():
-    with zipfile.ZipFile(resolve_model_path(SEVERITY_MODEL)) as archive:
+@pytest.mark.parametrize("name", [SEVERITY_MODEL, SCREENING_MODEL])
+def test_the_model_names_no_speaker_and_no_path(name):
+    with zipfile.ZipFile(resolve_model_path(name)) as archive:
         text = json.dumps([json.loads(archive.read("model.json")), archive.namelist()])
     assert not re.search(r'(BL|LA|NYU|PT|SJ)\d|ENSS|"/', text)
 
@@ -106,3 +112,28 @@ def test_each_unusable_file_gets_a_reason(predictor, data_directory, tmp_path):
     assert table.prediction.isna().all()
     assert [reason.partition(":")[0] for reason in table.reason] == list(files)
     assert not table.reason.str.contains("calibrate").any()
+
+
+@pytest.mark.parametrize("operating_point", [None, "confirming"])
+def test_screening_is_a_threshold_on_severity(predictor, data_directory, operating_point):
+    files = sorted(data_directory.glob("corpora/svd/*/sentences/*"))[::150]
+    files.append(data_directory / "corpora/pvqd/Audio Files/BL02 ENSS.flac")
+    severities = np.array([predictor.estimate(file)["cape_v_severity"].value for file in files])
+    model = avdd.load_model(SCREENING_MODEL)
+    link = predictor.model.regressors["cape_v_severity"].link
+    is_positive = severities > link.invert(model.get_threshold(operating_point))
+    table = avdd.predict(model, files, operating_point=operating_point)
+    assert 0 < is_positive.sum() < len(files)
+    assert table.decision.tolist() == np.where(is_positive, "pathological", "healthy").tolist()
+    assert link.invert(model.threshold) == pytest.approx(model.card["severity_threshold"])
+
+
+def test_screening_declines_noise_as_severity_does(predictor, session, rng, tmp_path):
+    path = write_audio(tmp_path / "noisy.wav", add_noise(*session, rng, 10) / 2)
+    [(_, decision, _, reason)] = avdd.predict(SCREENING_MODEL, path).to_numpy()
+    assert (decision, reason.partition(":")[0]) == ("no_decision", "too noisy")
+
+
+def test_screening_takes_no_site_calibration(tmp_path):
+    with pytest.raises(avdd.AvddError, match="takes no calibration"):
+        avdd.calibrate(SCREENING_MODEL, tmp_path)
