@@ -25,9 +25,8 @@ def test_every_form_of_import_is_found_and_text_is_not(tmp_path):
 
 
 def test_the_closure_is_transitive_and_includes_packages():
-    expected = {"avdd", "avdd.core", "avdd.core.errors", "avdd.core.constants"}
-    expected |= {"avdd.experiment", "avdd.experiment.config", "avdd.experiment.config.keys"}
-    assert find_import_closure(["avdd.experiment.config.keys"]) == expected
+    expected = {"avdd", "avdd.core", "avdd.core.errors", "avdd.core.installation"}
+    assert find_import_closure(["avdd.core.installation"]) == expected
 
 
 def test_every_modules_imports_agree_with_import_linters_graph():

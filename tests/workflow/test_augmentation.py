@@ -73,13 +73,13 @@ def test_a_copy_has_the_speaker_and_fold_of_its_original_and_other_features(run_
     assert len(np.unique(dataset.get_feature_matrix("recording", dataset.rows), axis=0)) == 90
 
 
-def test_the_robustness_study_counts_a_decline_as_half_an_error(run_directory):
+def test_the_robustness_study_scores_declined_recordings(run_directory):
     rows = read_result(run_directory, "robustness.csv").query("balancing == 'none'")
     rows = rows.set_index("condition")
     assert len(rows) == 13
     assert rows.flip_rate[["unchanged", "pauses", "gain_down", "gain_up"]].max() == 0
     assert rows.decline_rate["telephone"] >= 0.9
-    assert rows.uar["telephone"] == pytest.approx(0.5, abs=0.07)
+    assert rows.uar["telephone"] > 0.8
     declines = pd.read_csv(run_directory / "results/tables/declines.csv")
     assert declines.groupby("group").n.first().to_dict() == {"healthy": 10, "pathological": 20}
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from support import build_plan, get_clinic_config
 
-from avdd.core import limits
+from avdd.experiment.config import limits
 from avdd.experiment.datasets.dataset import select_rows
 
 

@@ -47,4 +47,5 @@ def format_redacted_config(config: Config) -> str:
         )
         for name, corpus in config.corpora_in_use.items()
     }
-    return yaml.safe_dump(content, default_flow_style=None, allow_unicode=True)
+    # Importing openSMILE turns PyYAML's sorting off, so sorted text would differ between runs.
+    return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True)
