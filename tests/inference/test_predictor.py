@@ -59,7 +59,7 @@ def test_a_regressor_declines_noise_that_only_the_uncut_recording_shows(rng):
     start, end = intervals["a"]
     vowel = Recording(AudioSignal(noisy, 16000)).cut(Segment(start + 0.2, end - 0.2))
     with pytest.raises(UnusableAudioError, match="too noisy"):
-        load_predictor(STORED / "format2_regression.model").estimate_task(vowel)
+        load_predictor(STORED / "format2_regression.model").extract_task(vowel)
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,7 @@ def test_screening_is_a_threshold_on_severity(predictor, data_directory, operati
     model = avdd.load_model(SCREENING_MODEL)
     link = predictor.model.regressors["cape_v_severity"].link
     is_positive = severities > link.invert(model.get_threshold(operating_point))
-    table = avdd.predict(model, files, operating_point=operating_point)
+    table = avdd.predict(model, files, operating_point=operating_point, input_validation=False)
     assert 0 < is_positive.sum() < len(files)
     assert table.decision.tolist() == np.where(is_positive, "pathological", "healthy").tolist()
     assert link.invert(model.threshold) == pytest.approx(model.card["severity_threshold"])
@@ -137,3 +137,10 @@ def test_screening_declines_noise_as_severity_does(predictor, session, rng, tmp_
 def test_screening_takes_no_site_calibration(tmp_path):
     with pytest.raises(avdd.AvddError, match="takes no calibration"):
         avdd.calibrate(SCREENING_MODEL, tmp_path)
+
+
+def test_screening_declines_most_phone_recordings(predictor, data_directory):
+    files = sorted(data_directory.glob("corpora/coswara/*counting*"))[::5]
+    table = avdd.predict(SCREENING_MODEL, files)
+    assert table.reason.str.startswith("recording channel").mean() >= 0.5
+    assert not table.reason.str.contains("calibrate").any()

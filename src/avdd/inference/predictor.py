@@ -110,9 +110,10 @@ class Predictor[M: Model]:
     def extract_features(self, audio: AudioInput) -> list[RecordingFeatures]:
         """Return the features of each task in `audio`, or raise UnusableAudioError."""
         recording = load_recording(audio, self.model.channel)
-        return [self._extract_task(task) for task in self.select_tasks(recording)]
+        return [self.extract_task(task) for task in self.select_tasks(recording)]
 
-    def _extract_task(self, task: Recording) -> RecordingFeatures:
+    def extract_task(self, task: Recording) -> RecordingFeatures:
+        """Like `extract_features`, for a recording that has been cut to one of the tasks."""
         if self._rates_speech and task.duration > _MAX_PHRASE_SECONDS:
             task = task.cut(Segment(0, _MAX_PHRASE_SECONDS))
         task.check_quality()
@@ -134,7 +135,7 @@ class DetectionPredictor(Predictor[Detector]):
 
     def extract_stated_task(self, task: Recording, audio_type: str) -> RecordingFeatures:
         """Return the features of `task`, which is known to hold just `audio_type`."""
-        return replace(self._extract_task(task), audio_type=audio_type)
+        return replace(self.extract_task(task), audio_type=audio_type)
 
     def classify(self, *visit: AudioInput, operating_point: str | None = None) -> Prediction:
         """Decide one case: a recording, a session or, for a combined model, a vowel and phrases."""
@@ -156,10 +157,6 @@ class RegressionPredictor(Predictor[Regressor]):
         """
         [features] = self.extract_features(audio)
         return self.estimate_features(features)[0]
-
-    def estimate_task(self, task: Recording) -> dict[str, Estimate]:
-        """Like `estimate`, for a recording that has been cut to the model's task."""
-        return self.estimate_features(self._extract_task(task))[0]
 
     def estimate_features(
         self, recording: RecordingFeatures

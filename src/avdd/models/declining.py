@@ -124,8 +124,11 @@ def find_regression_decline(
     [error] = find_declines(
         submodel, audio_type, features[None], descriptors[None], np.array([speech_seconds])
     )
+    # These two details advise `avdd calibrate`, which takes no such model.
+    if error and error.reason is DeclineReason.RECORDING_CHANNEL:
+        template = "{difference}; record uncompressed, in a quiet room, close to a good microphone"
+        return UnusableAudioError(error.reason, template, **error.parameters)
     if error and error.reason is DeclineReason.UNFAMILIAR:
-        # Its detail advises `avdd calibrate`, which takes no regression model.
         return UnusableAudioError(error.reason, _UNFAMILIAR_TO_REGRESSOR)
     if not error and (max_ratio := model.max_distance_ratio):
         [distance] = submodel.scorer.scaler.compute_distance(features[None])
@@ -198,7 +201,9 @@ def _explain_channel(violations: dict[str, float], audio_type: str) -> UnusableA
     if channels:
         difference = _CHANNEL_DIFFERENCES[max(sorted(channels), key=violations.__getitem__)]
         return UnusableAudioError(
-            DeclineReason.RECORDING_CHANNEL, f"{difference}; {_CHANNEL_ADVICE}"
+            DeclineReason.RECORDING_CHANNEL,
+            "{difference}; " + _CHANNEL_ADVICE,
+            difference=difference,
         )
     return _create_unfamiliar_error()
 

@@ -89,7 +89,7 @@ class Model:
     # False for a model of format 1, which neither cuts a session nor checks for a voice.
     analyzes_speech: bool = field(default=True, kw_only=True)
     # Whether its score is a regression's. It then cuts connected speech from any recording, and
-    # declines by the recording's quality and not by its site.
+    # declines noisy and clipped ones.
     estimates_rating: bool = field(default=False, kw_only=True)
     # With `estimates_rating`: a stricter limit on distance over `training_distance_p99`.
     max_distance_ratio: float | None = field(default=None, kw_only=True)

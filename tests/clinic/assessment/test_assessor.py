@@ -11,6 +11,7 @@ from avdd.clinic.assessment import assessor
 from avdd.clinic.assessment.assessor import Assessor
 from avdd.clinic.assessment.definitions import RATINGS
 from avdd.clinic.assessment.results import Cause, RecordingRequest, VisitResult
+from avdd.inference.predictor import Prediction
 from avdd.models.regression import Estimate
 
 pytest.importorskip("parselmouth")
@@ -20,11 +21,25 @@ PHRASE = [RecordingRequest(encode_wav(synthesize_session(["phrase"])[0]), "phras
 def estimate_duration(recording):
     return {
         f"cape_v_{name}": Estimate(recording.duration, 1, 50 + i) for i, name in enumerate(RATINGS)
-    }
+    }, None
+
+
+@pytest.mark.parametrize(
+    ("decision", "expected"), [("pathological", True), ("healthy", False), ("no_decision", None)]
+)
+def test_the_screening_decision_is_stored(monkeypatch, decision, expected):
+    predictor = SimpleNamespace(extract_task=lambda task: task, estimate_features=estimate_duration)
+    monkeypatch.setattr(assessor, "load_severity_predictor", lambda _: predictor)
+    monkeypatch.setattr(assessor, "classify_features", lambda *_: Prediction(decision))
+    result = VisitResult.from_json(Assessor().assess_visit(PHRASE).to_json())
+    assert result.is_screen_positive is expected
 
 
 def test_the_model_is_loaded_once_and_rates_the_sentences(monkeypatch, capsys):
-    predictors = [SimpleNamespace(estimate_task=estimate_duration)]
+    predictors = [
+        SimpleNamespace(extract_task=lambda task: task, estimate_features=estimate_duration)
+    ]
+    monkeypatch.setattr(assessor, "classify_features", lambda *_: Prediction())
     monkeypatch.setattr(assessor, "load_severity_predictor", lambda _: predictors.pop())
     instance = Assessor()
     for _ in range(2):
@@ -42,7 +57,7 @@ def test_measures_remain_when_there_is_no_rating(monkeypatch, is_installed):
     def load_predictor(_):
         if not is_installed:
             raise avdd.AvddError("the cause.")
-        return SimpleNamespace(estimate_task=decline)
+        return SimpleNamespace(extract_task=decline)
 
     monkeypatch.setattr(assessor, "load_severity_predictor", load_predictor)
     (task,) = Assessor().assess_visit(PHRASE).tasks

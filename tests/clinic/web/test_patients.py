@@ -66,7 +66,7 @@ def test_deleted_baseline_removes_verdict(site, patient):
 def test_positive_screening_is_listed_for_adults(site, birth_year, reason):
     patient = site.add_patient(birth_date=date(birth_year, 1, 1))
     result = VisitResult.from_json(site.add_visit(patient).result)
-    result.get_tasks("phrase")[0].values["severity"] = 60.0
+    result.get_tasks("phrase")[0].values["screen_positive"] = 1.0
     Visit.objects.update(result=result.to_json())
     history.update_worklist(patient)
     assert read_worklist(site) == [reason]

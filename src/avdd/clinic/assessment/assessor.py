@@ -2,15 +2,25 @@
 
 import threading
 from collections.abc import Sequence
+from functools import cache
 
 from avdd.audio.base import UnusableAudioError
 from avdd.clinic.assessment.analysis import VisitAnalysis, analyze_visit, check_recording
 from avdd.clinic.assessment.definitions import RATINGS, SILENCE
 from avdd.clinic.assessment.results import Cause, RecordingRequest, Remark, VisitResult
+from avdd.core.constants import PATHOLOGICAL
 from avdd.core.errors import AvddError
 from avdd.core.io import PathLike
 from avdd.features.praat.backend import import_parselmouth
-from avdd.inference.predictor import RegressionPredictor, load_severity_predictor
+from avdd.inference.predictor import (
+    NO_DECISION,
+    RegressionPredictor,
+    classify_features,
+    load_severity_predictor,
+)
+from avdd.models.model import Detector
+from avdd.models.pretrained import SCREENING_MODEL
+from avdd.models.serialization import load_detector
 
 
 class Assessor:
@@ -74,11 +84,21 @@ class Assessor:
                 task.reasons.append(Remark(Cause.NO_SEVERITY, f"no severity: {self._load_failure}"))
                 continue
             try:
-                estimates = self._predictor.estimate_task(recording)
+                features = self._predictor.extract_task(recording)
+                estimates, _ = self._predictor.estimate_features(features)
             except UnusableAudioError as error:
                 task.reasons.append(Remark(Cause.NO_SEVERITY, f"no severity: {error}"))
                 continue
             for name in RATINGS:
                 value, low, high = estimates[f"cape_v_{name}"]
                 task.add_values({name: value, f"{name}_low": low, f"{name}_high": high})
+            # It shares the severity model's front end, and declines more channels.
+            decision = classify_features(_load_screening_model(), [features]).decision
+            if decision != NO_DECISION:
+                task.add_values({"screen_positive": decision == PATHOLOGICAL})
         return analysis.result
+
+
+@cache
+def _load_screening_model() -> Detector:
+    return load_detector(SCREENING_MODEL)

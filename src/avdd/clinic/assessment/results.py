@@ -19,7 +19,6 @@ from avdd.clinic.assessment.definitions import MEASURE_DEFINITIONS, ReferenceInt
 from avdd.core.constants import SESSION, SESSION_TASKS
 from avdd.core.errors import AvddError
 from avdd.core.io import PathLike
-from avdd.models.pretrained import SCREENING_MODEL
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -194,8 +193,8 @@ class VisitResult:
     @property
     def is_screen_positive(self) -> bool | None:
         """The decision of `pretrained:screening`; None if there is none."""
-        severity = self.get_value("phrase", "severity")
-        return None if severity is None else severity > _read_screening_threshold()
+        share = self.get_value("phrase", "screen_positive")
+        return None if share is None else share >= 0.5
 
     def has_cause(self, cause: Cause) -> bool:
         """Return whether a value of any task was withheld for `cause`."""
@@ -274,10 +273,3 @@ def _get_adapter(value_type: type) -> TypeAdapter[Any]:
     from pydantic import TypeAdapter
 
     return TypeAdapter(value_type)
-
-
-@cache
-def _read_screening_threshold() -> float:
-    from avdd.models.serialization import read_model_card
-
-    return read_model_card(SCREENING_MODEL)["severity_threshold"]

@@ -12,6 +12,7 @@ from avdd.experiment.evaluation.metrics import compute_metrics
 from avdd.experiment.evaluation.probabilities import fit_platt_scaling
 from avdd.experiment.training.detectors import calibrate_model
 from avdd.experiment.training.regressors import RegressionTrainer, iter_splits
+from avdd.experiment.training.validators import fit_dataset_validator
 from avdd.models.model import Detector, Regressor
 from avdd.models.pretrained import SCREENING_MODEL
 from avdd.models.regression import TargetRegressor
@@ -75,7 +76,14 @@ def build_screening_model(
     nested = pd.concat(tables, ignore_index=True)
 
     final = severity.regressors[trainer.target]
-    submodel = replace(severity.audio_type_models[severity.audio_type], scorer=final.scorer)
+    submodel = replace(
+        severity.audio_type_models[severity.audio_type],
+        scorer=final.scorer,
+        # Without the copies it has channel detectors: a phone moves severity across the threshold.
+        validator=fit_dataset_validator(
+            trainer.dataset, severity.audio_type, rows[is_labelled & (rows.copy_index == 0)]
+        ),
+    )
     scores = score_left_out_sites(np.ones(len(rows), bool), final)
     detector = Detector(
         {severity.audio_type: submodel},
