@@ -1,4 +1,4 @@
-"""Adjustments to Snakemake's process. docs/speed.md gives the measured gain of each."""
+"""Adjustments to Snakemake's process."""
 
 import gc
 import logging
