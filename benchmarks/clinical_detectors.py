@@ -182,12 +182,17 @@ def check_speakers(
             is_peer = (rows.site == sites[index]) & (folds[rows.index] == folds[index])
             other = generator.choice(rows.index[is_peer & (rows.index != index)])
             start, end = analyses[other][2][audio_type]
-            own = analyses[index][2][audio_type]
+            patient_segment = analyses[index][2][audio_type]
             if audio_type == "phrase":
                 end = min(end, start + generator.uniform(*_SPLICE_SECONDS))
             else:
-                own = Segment(max(own.start - 1, 0), own.end)
-            splices[index] = (rows.path[index], own, rows.path[other], Segment(start, end))
+                patient_segment = Segment(max(patient_segment.start - 1, 0), patient_segment.end)
+            splices[index] = (
+                rows.path[index],
+                patient_segment,
+                rows.path[other],
+                Segment(start, end),
+            )
         results = pool.map(analyze_splice, *zip(*splices.values(), strict=True))
         print_rate(f"another speaker's {audio_type}", list(zip(splices, results, strict=True)))
 

@@ -64,13 +64,13 @@ class Benchmarks:
     size: int | None
     ratings: Path | None
 
-    def fit(self) -> None:
+    def run_fit(self) -> None:
         intervals = merge_intervals([fit_intervals(visits) for visits in self._controls.values()])
         lines = ",\n".join(f"  {json.dumps(asdict(interval))}" for interval in intervals)
         INTERVALS_PATH.write_text(f"[\n{lines}\n]\n")
         print(lines)
 
-    def flags(self) -> None:
+    def run_flags(self) -> None:
         scored: dict[str, list[ScoredVisit]] = {name: [] for name in self._controls}
         for fold in range(_FOLD_COUNT):
             reference = merge_intervals(
@@ -84,14 +84,14 @@ class Benchmarks:
             for name, visits in self._controls.items():
                 scored[name] += [(v, reference) for v in visits[fold::_FOLD_COUNT]]
         reference = merge_intervals([fit_intervals(visits) for visits in self._controls.values()])
-        patients = self._assess("pvqd", self._sessions.query("cape_v_severity > 50"))
+        patients = self._assess_rows("pvqd", self._sessions.query("cape_v_severity > 50"))
         coswara = pd.read_csv(self.corpora / "coswara/recordings.csv")
         coswara = coswara.assign(
             path=[str(self.corpora / "coswara" / name) for name in coswara.path],
             visit=coswara.speaker,
             gender=coswara.sex,
         )
-        phones = self._assess("coswara", coswara)
+        phones = self._assess_rows("coswara", coswara)
         others = {"PVQD patients": patients, "Coswara": phones, "its odd half": phones[1::2]}
         scored |= {name: [(v, reference) for v in others[name]] for name in others}
         print_row(
@@ -100,7 +100,7 @@ class Benchmarks:
         for name, visits in scored.items():
             print_flag_rates(name, visits)
 
-    def bandwidth(self) -> None:
+    def run_bandwidth(self) -> None:
         paths = sorted(self.corpora.glob("svd-native/*.wav"))
         svd = self._svd[self._svd.visit.isin(path.stem.partition("-")[0] for path in paths)]
         svd = svd[svd.audio_type.isin(["vowel_a", "phrase"])]
@@ -111,8 +111,8 @@ class Benchmarks:
             ("pvqd", pvqd, [f"{name}.flac" for name in pvqd.visit]),
         ):
             native_paths = [str(self.corpora / f"{corpus}-native" / name) for name in native_names]
-            copies = self._assess(corpus, rows)
-            natives = self._assess(f"native-{corpus}", rows.assign(path=native_paths))
+            copies = self._assess_rows(corpus, rows)
+            natives = self._assess_rows(f"native-{corpus}", rows.assign(path=native_paths))
             count, differences = 0, []
             for copy, native in zip(copies, natives, strict=True):
                 checks = {check.definition.key: check for check in check_references(copy)}
@@ -123,9 +123,9 @@ class Benchmarks:
             for check in differences:
                 print("   ", check if isinstance(check, tuple) else (check.value, check.interval))
 
-    def changes(self) -> None:
+    def run_changes(self) -> None:
         sessions = self._sessions.iloc[: self.size]
-        originals = self._assess("full", sessions, is_held_out=False)
+        originals = self._assess_rows("full", sessions, is_held_out=False)
         print_row("second visit", "speakers", "improved or worsened", "not_comparable outcomes")
         for name, transform in {
             "room": partial(simulate_room, corpora=self.corpora),
@@ -144,12 +144,12 @@ class Benchmarks:
             )
         self._check_true_changes()
 
-    def error(self) -> None:
+    def run_error(self) -> None:
         sessions = self._sessions.iloc[: self.size]
         half_cases = {
             f"half{half}-{row.visit}": partial(list, split_tasks(row.path, visit, half))
             for row, visit in zip(
-                sessions.itertuples(), self._assess("full", sessions), strict=True
+                sessions.itertuples(), self._assess_rows("full", sessions), strict=True
             )
             for half in (0, 1)
         }
@@ -162,7 +162,7 @@ class Benchmarks:
         )
         pairs = visits.dropna(subset="earlier")
         rows = rows[rows.visit.isin([*pairs.visit, *pairs.earlier])]
-        results = dict(zip(rows.visit.unique(), self._assess("retest", rows), strict=True))
+        results = dict(zip(rows.visit.unique(), self._assess_rows("retest", rows), strict=True))
         retests = [(results[row.earlier], results[row.visit]) for row in pairs.itertuples()]
         print_row(
             "task", "measure", "pairs", "within a session", "pairs", "between visits", "in use"
@@ -191,7 +191,7 @@ class Benchmarks:
         is_control = (self._sessions.label == "healthy") & (self._sessions.cape_v_severity < 20)
         is_sampled = np.arange(len(self._sessions)) < (self.size or len(self._sessions))
         rows = self._sessions[is_control | (self._sessions.cape_v_severity > 50) | is_sampled]
-        rated = zip(rows.site, rows.cape_v_severity, self._assess("pvqd", rows), strict=True)
+        rated = zip(rows.site, rows.cape_v_severity, self._assess_rows("pvqd", rows), strict=True)
         outcomes = Counter(
             change.since_baseline.outcome
             for first, second in itertools.permutations(rated, 2)
@@ -218,11 +218,13 @@ class Benchmarks:
         visits = visits.sample(frac=1, random_state=0).iloc[: self.size]
         pvqd = self._sessions.query("label == 'healthy' and cape_v_severity < 20")
         return {
-            "PVQD controls": self._assess("pvqd", pvqd),
-            "SVD controls": self._assess("svd", svd[svd.visit.isin(visits)]),
+            "PVQD controls": self._assess_rows("pvqd", pvqd),
+            "SVD controls": self._assess_rows("svd", svd[svd.visit.isin(visits)]),
         }
 
-    def _assess(self, prefix: str, rows: pd.DataFrame, is_held_out: bool = True) -> list[Visit]:
+    def _assess_rows(
+        self, prefix: str, rows: pd.DataFrame, is_held_out: bool = True
+    ) -> list[Visit]:
         groups = dict(list(rows.groupby("visit", sort=False)))
         visits = self._assess_cases({f"{prefix}-{n}": list_requests(groups[n]) for n in groups})
         held_out = {}
@@ -298,7 +300,7 @@ def main() -> None:
     parser.add_argument("--ratings", type=Path, help="held-out severity estimates of PVQD")
     options = vars(parser.parse_args())
     name = options.pop("benchmark")
-    getattr(Benchmarks(**options), name)()
+    getattr(Benchmarks(**options), f"run_{name}")()
 
 
 if __name__ == "__main__":

@@ -152,7 +152,7 @@ def benchmark_latency(directory: Path, options: argparse.Namespace) -> None:
     with run_site(directory, severity=True) as (server, clinician):
 
         @contextmanager
-        def measure(name: str) -> Generator[None]:
+        def time_step(name: str) -> Generator[None]:
             cpu_start, start = get_cpu_seconds(server), time.perf_counter()
             yield
             timing = time.perf_counter() - start, get_cpu_seconds(server) - cpu_start
@@ -166,10 +166,10 @@ def benchmark_latency(directory: Path, options: argparse.Namespace) -> None:
                 content, is_accepted = encode_webm(takes[audio_type]), False
                 while not is_accepted:
                     upload_id = uuid.uuid4()
-                    with measure(f"check of {audio_type}"):
+                    with time_step(f"check of {audio_type}"):
                         is_accepted = patient.upload(step, content, upload_id).json()["is_accepted"]
                     is_accepted |= patient.call("POST", f"recordings/{upload_id}/accept").ok
-            with measure("results after the last upload"):
+            with time_step("results after the last upload"):
                 patient.finish().raise_for_status()
                 read_latest_result(server)
             if index == 0:
