@@ -1,13 +1,13 @@
 """The outputs of a run with each kind of study. One file holds its tests, so it is built once."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
 
 import pandas as pd
 import pytest
+from browser_support import start_browser
 from latex_support import compile_article, needs_latex
 from support import (
     QUICK_CONFIG,
@@ -173,19 +173,8 @@ def test_snakemake_report_holds_no_identifier(full_run):
 
 
 def test_report_renders_offline_at_laptop_and_phone_widths(full_run):
-    webdriver = pytest.importorskip("selenium.webdriver", reason="selenium is not installed")
-    if not shutil.which("chromedriver"):
-        pytest.skip("chromedriver is not installed")
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless=new", "--disable-background-networking"):
-        options.add_argument(flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")  # as root, Chromium starts no other way
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     url = (full_run[0] / "results/report.html").as_uri()
-    with webdriver.Chrome(
-        options, webdriver.ChromeService(shutil.which("chromedriver"))
-    ) as browser:
+    with start_browser() as browser:
         for width in (1280, 375):
             screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
             browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)

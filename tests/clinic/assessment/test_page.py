@@ -1,9 +1,9 @@
 import base64
-import os
 import re
 import shutil
 
 import pytest
+from browser_support import start_browser
 from clinical_support import create_visit, encode_wav, synthesize_session
 from support import run_command
 
@@ -16,16 +16,7 @@ SPEAKER = 'Ann "</style><script>alert(1)</script>'
 
 @pytest.fixture(scope="module")
 def browser():
-    webdriver = pytest.importorskip("selenium.webdriver", reason="selenium is not installed")
-    if not shutil.which("chromedriver"):
-        pytest.skip("chromedriver is not installed")
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless=new", "--disable-background-networking"):
-        options.add_argument(flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")  # as root, Chromium starts no other way
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+    with start_browser() as driver:
         yield driver
 
 
