@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import snakemake.cli
 from snakemake.script import PythonScript
@@ -36,8 +37,20 @@ def run_script_in_thread(script, path, edit=False):
         raise subprocess.CalledProcessError(1, path) from None
 
 
-def run_fork(arguments, directory, log_path):
+def kill_before_rename(pattern):
+    """Kill this process group just before a file gets a name that matches the glob `pattern`."""
+
+    def check_event(event, arguments):
+        if event == "os.rename" and Path(arguments[1]).absolute().full_match(f"/**/{pattern}"):
+            os.killpg(0, signal.SIGKILL)
+
+    sys.addaudithook(check_event)
+
+
+def run_fork(arguments, directory, log_path, kill_pattern):
     os.setsid()
+    if kill_pattern:
+        kill_before_rename(kill_pattern)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.chdir(directory)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

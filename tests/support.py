@@ -11,7 +11,7 @@ import sys
 import tempfile
 import textwrap
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -139,32 +139,29 @@ def start_snakemake_server():
     return server
 
 
-@contextmanager
-def fork_snakemake(command, directory):
-    """Start `command` in tests/snakemake_server.py, and yield a dict with its `process_id`.
+def fork_snakemake(command, directory, kill_pattern=None):
+    """Run `command` in tests/snakemake_server.py, and return its exit status and its output.
 
-    The block's end waits for the process, and adds its `exit_status` and `output`.
+    The run gets SIGKILL when it has all but renamed a file that matches the glob `kill_pattern`.
     """
     server = start_snakemake_server()
     with tempfile.NamedTemporaryFile("r") as log:
         request = {"arguments": command[1:], "directory": directory, "log_path": log.name}
+        request["kill_pattern"] = kill_pattern
         print(json.dumps(request, default=str), file=server.stdin, flush=True)
-        process = {"process_id": int(server.stdout.readline())}
+        process_id = int(server.stdout.readline())
         try:
-            yield process
+            return int(server.stdout.readline()), log.read()
         except BaseException:
             with suppress(ProcessLookupError):
-                os.killpg(process["process_id"], signal.SIGKILL)
+                os.killpg(process_id, signal.SIGKILL)
+            server.stdout.readline()
             raise
-        finally:
-            process |= {"exit_status": int(server.stdout.readline()), "output": log.read()}
 
 
 def run_snakemake(command, directory, succeeds=True):
     """Like `run_command` for a Snakemake `command`, without the start-up of any process."""
-    with fork_snakemake(command, directory) as process:
-        pass
-    return check_output(process["exit_status"], process["output"], succeeds)
+    return check_output(*fork_snakemake(command, directory), succeeds)
 
 
 def run_workflow(directory, config, *targets, cores=2, succeeds=True):

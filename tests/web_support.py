@@ -268,8 +268,10 @@ class Browser:
 
     def record(self, step, content, action="start"):
         """Play `content` into the recording of `step`, and stop it just before the file ends."""
+        # Until this button shows, the previous step may not have opened the microphone's file.
+        button = self.find(f"[data-step={step}] [data-action={action}]")
         self.set_microphone(content)
-        self.click(f"[data-step={step}] [data-action={action}]")
+        button.click()
         if step != "silence":
             self.find(".is-recording")
             time.sleep(max(soundfile.info(io.BytesIO(content)).duration - 0.5, 0.8))

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import time
 
-import psutil
 import pytest
 from support import (
     ENVIRONMENT,
@@ -26,15 +25,16 @@ CONFIG = QUICK_CONFIG | {
     "bootstrap": 100,
 }
 TARGETS = ["tables", "results/manuscript/results.tex"]
-# When each of these first exists, the named stage is under way or about to be.
-STAGES = {
-    "synthesis": "synthetic/demo/*.flac",
-    "inspection": "logs/synthesize_voices/*.log",
-    "extraction": "logs/select_cohort/*/*.log",
-    "training": "models/**/fold*.model",
-    "tables": "tables/folds.csv",
-    "studies": "tables/audit.csv",
-}
+# A file that each stage writes, in the order of the stages.
+KILL_PATTERNS = [
+    "synthetic/demo/*.flac",
+    "inspected.parquet",
+    "compare.parquet",
+    "fold*.model",
+    "tables/*.csv",
+    "tables/audit.csv",
+    "results.tex",
+]
 # Mounts the directory $0 read-only, for the command that follows it alone.
 READ_ONLY_PREFIX = [
     *("unshare", "--mount", "sh", "-c"),
@@ -46,18 +46,14 @@ def read_table_bytes(directory):
     return {path.name: path.read_bytes() for path in (directory / "results/tables").iterdir()}
 
 
-def signal_at_stage(process_id, directory, stage, signal_number):
-    process = psutil.Process(process_id)
-    while not any((directory / "results").glob(STAGES[stage])):
-        assert process.status() != psutil.STATUS_ZOMBIE, f"the run ended before {stage}"
-        time.sleep(0.005)
-    os.killpg(process_id, signal_number)
-
-
-def interrupt_real_processes(command, directory, stage):
+def interrupt_extraction(command, directory):
+    """Send SIGINT to real processes, whose remaining jobs take seconds to start."""
     options = {"env": ENVIRONMENT, "start_new_session": True, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, preexec_fn=restore_signal_handling, **options) as process:
-        signal_at_stage(process.pid, directory, stage, signal.SIGINT)
+        while not any(directory.glob("results/logs/select_cohort/*/*.log")):
+            assert process.poll() is None
+            time.sleep(0.005)
+        os.killpg(process.pid, signal.SIGINT)
     assert process.returncode != 0
 
 
@@ -65,13 +61,10 @@ def test_a_run_stopped_in_every_stage_ends_with_the_same_tables(tmp_path):
     run_workflow(tmp_path / "reference", CONFIG, *TARGETS)
     directory = tmp_path / "stopped"
     command = build_command(directory, CONFIG, *TARGETS, cores=1)
-    for stage in STAGES:
-        if stage == "extraction":
-            interrupt_real_processes(command, directory, stage)
-            continue
-        with fork_snakemake(command, directory) as process:
-            signal_at_stage(process["process_id"], directory, stage, signal.SIGKILL)
-        assert process["exit_status"] == -signal.SIGKILL
+    for pattern in KILL_PATTERNS:
+        if pattern == "compare.parquet":
+            interrupt_extraction(command, directory)
+        assert fork_snakemake(command, directory, pattern)[0] == -signal.SIGKILL, pattern
     run_workflow(directory, CONFIG, *TARGETS)
     assert read_table_bytes(directory) == read_table_bytes(tmp_path / "reference")
     assert not [*directory.rglob("*.tmp"), *directory.glob("results/stale")]
