@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 from support import synthesize_voice
 
-from avdd.audio.augmentation.excerpts import CLEAN_COPY_INDEX, CODEC_COPY_INDEX, simulate_excerpt
+from avdd.audio.augmentation.channel_simulation import add_noise
+from avdd.audio.augmentation.excerpts import get_clean_copy_index, simulate_excerpt
+from avdd.audio.augmentation.voice_processing import suppress_noise
 from avdd.audio.base import AudioSignal
 from avdd.audio.recording import Recording
 
@@ -21,24 +22,32 @@ def sentences():
 
 @given(st.integers(0, 1000))
 def test_an_excerpt_holds_its_duration_of_speech_whatever_the_pauses(sentences, seed):
-    excerpt = simulate_excerpt(sentences, seed, 3, mean_seconds=2)
+    excerpt = simulate_excerpt(sentences, seed, 2, mean_seconds=2)
     assert 0.8 < len(Recording(excerpt).speech.samples) / RATE < 3.1
 
 
-def test_copies_are_seeded_and_only_the_third_keeps_its_channel(sentences):
+def test_copies_are_seeded_and_every_third_keeps_its_channel(sentences):
     copies = [simulate_excerpt(sentences, 0, index, 2).samples for index in range(1, 7)]
     is_clean = [copy.tobytes() in sentences.samples.tobytes() for copy in copies]
-    assert is_clean == [False, False, True, False, False, False]
+    assert is_clean == [False, True, False] * 2
     assert len({copy.tobytes() for copy in copies}) == 6
     np.testing.assert_array_equal(simulate_excerpt(sentences, 0, 1, 2).samples, copies[0])
 
 
-@pytest.mark.parametrize("sample_rate", [RATE, 44100])
-def test_the_codec_copy_is_aligned_with_the_clean_one(sentences, sample_rate):
-    signal = AudioSignal(soxr.resample(sentences.samples, RATE, sample_rate), sample_rate)
-    clean, encoded = (
-        soxr.resample(*simulate_excerpt(signal, 0, index, 2), 4000)
-        for index in (CLEAN_COPY_INDEX, CODEC_COPY_INDEX)
+@pytest.mark.parametrize("copy_index", [1, 3, 4, 6])
+def test_a_copy_is_the_excerpt_of_its_clean_copy(sentences, copy_index):
+    copy, clean = (
+        Recording(simulate_excerpt(sentences, 0, index, 2)).envelope.level_db
+        for index in (copy_index, get_clean_copy_index(copy_index))
     )
-    assert len(encoded) == pytest.approx(len(clean), abs=1)
-    assert 0.9 < np.corrcoef(clean[:3000], encoded[:3000])[0, 1] < 0.9999
+    assert 0 <= len(copy) - len(clean) < 90
+    assert np.corrcoef(copy[: len(clean)], clean)[0, 1] > 0.5
+
+
+@given(st.integers(0, 1000))
+def test_noise_suppression_lowers_the_pauses_more_than_the_speech(sentences, seed):
+    rng = np.random.default_rng(seed)
+    noisy = add_noise(sentences.samples[: 4 * RATE], RATE, rng, 20)
+    suppressed = suppress_noise(noisy, RATE, rng)
+    assert suppressed[:RATE].std() < 0.8 * noisy[:RATE].std()
+    assert suppressed.std() > 0.9 * noisy.std()

@@ -44,6 +44,8 @@ class DeclineReason(StrEnum):
     WRONG_TASK = "wrong task"
     RECORDING_CHANNEL = "recording channel"
     OTHER_TEXT = "other text"
+    ISOLATED_WORDS = "isolated words"
+    GATED = "gated"
     OTHER_SEX = "other sex"
     UNFAMILIAR = "unfamiliar"
     NOT_SPEECH = "not speech"

@@ -60,20 +60,22 @@ def describe_model(model: Detector | Regressor, operating_point: str | None = No
             f"{format_percent(point['specificity'])}%."
         )
         lines.append(
-            f"Probabilities assume a prevalence of {100 * model.calibration.prevalence:g}%; above "
-            f"{format_percent(point['probability'], 0)}% they are classified as pathological."
+            f"Probabilities assume a prevalence of {100 * model.calibration.prevalence:.3g}%; "
+            f"above {format_percent(point['probability'], 0)}% they are classified as "
+            "pathological."
         )
     else:
         metrics, prevalence = card["calibrated"], model.calibration.prevalence
         lines.append(f"Cross-validated UAR of these decisions: {format_percent(metrics['uar'])}%.")
         if metrics["matched"]:
             lines[-1] += f" Age- and sex-matched: {format_percent(metrics['matched']['uar'])}%."
-        rule = (
-            "the estimator's own `predict` decides"
-            if model.uses_estimator_threshold
-            else "a higher probability is classified as pathological"
-        )
-        lines.append(f"Probabilities assume a prevalence of {100 * prevalence:g}%; {rule}.")
+        rule = "a higher probability is classified as pathological"
+        if model.uses_estimator_threshold:
+            rule = "the estimator's own `predict` decides"
+        elif model.default_threshold is not None:
+            limit = float(model.calibration.compute_probability(model.threshold))
+            rule = f"above {format_percent(limit, 0)}% they are classified as pathological"
+        lines.append(f"Probabilities assume a prevalence of {100 * prevalence:.3g}%; {rule}.")
     if site := card.get("site_calibration"):
         lines.append(_describe_site_calibration(site))
     elif card.get("augmented_copies"):

@@ -5,6 +5,7 @@ import numpy as np
 from avdd.audio.base import DeclineReason, UnusableAudioError
 from avdd.audio.quality import check_not_tone_or_noise
 from avdd.audio.recording import Recording
+from avdd.audio.sentences import check_is_sentences
 from avdd.features.channel_descriptors import ARTICULATION_INDEX, MIN_SPEECH_ARTICULATION
 from avdd.models.input_validator import (
     DISTANCE_DETECTOR,
@@ -60,6 +61,8 @@ def find_signal_decline(model: Model, recording: Recording) -> UnusableAudioErro
         if model.estimates_rating:
             recording.check_snr()
             _check_clipping(recording)
+        if model.needs_sentences:
+            check_is_sentences(recording)
     except UnusableAudioError as error:
         return error
     return None
@@ -124,10 +127,7 @@ def find_regression_decline(
     [error] = find_declines(
         submodel, audio_type, features[None], descriptors[None], np.array([speech_seconds])
     )
-    # These two details advise `avdd calibrate`, which takes no such model.
-    if error and error.reason is DeclineReason.RECORDING_CHANNEL:
-        template = "{difference}; record uncompressed, in a quiet room, close to a good microphone"
-        return UnusableAudioError(error.reason, template, **error.parameters)
+    # Its detail advises `avdd calibrate`, which takes no such model.
     if error and error.reason is DeclineReason.UNFAMILIAR:
         return UnusableAudioError(error.reason, _UNFAMILIAR_TO_REGRESSOR)
     if not error and (max_ratio := model.max_distance_ratio):

@@ -78,6 +78,7 @@ class ModelHeader(BaseModel):
     parts: Annotated[dict[str, PartHeader], Field(min_length=1)]
     analyzes_speech: bool = True
     max_distance_ratio: float | None = None
+    needs_sentences: bool = False
     # Of a detector.
     estimates_rating: bool = False
     calibration: PlattScalingHeader | None = None
@@ -85,6 +86,7 @@ class ModelHeader(BaseModel):
     decline_reason: str = ""
     healthy_scores: Pair | None = None
     score_mapping: Pair = (1.0, 0.0)
+    default_threshold: float | None = None
     # Of a regressor.
     regressors: dict[str, TargetHeader] = {}
 

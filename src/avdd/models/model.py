@@ -93,6 +93,8 @@ class Model:
     estimates_rating: bool = field(default=False, kw_only=True)
     # With `estimates_rating`: a stricter limit on distance over `training_distance_p99`.
     max_distance_ratio: float | None = field(default=None, kw_only=True)
+    # Whether it declines isolated words and gated audio.
+    needs_sentences: bool = field(default=False, kw_only=True)
 
     @property
     def fuses_named_types(self) -> bool:
@@ -124,6 +126,8 @@ class Detector(Model):
     # The out-of-fold scores of the healthy training cases, in a final model.
     healthy_scores: ScoreDistribution | None = None
     score_mapping: ScoreMapping = field(default_factory=ScoreMapping)
+    # It replaces the threshold of `calibration`.
+    default_threshold: float | None = field(default=None, kw_only=True)
 
     @property
     def is_site_calibrated(self) -> bool:
@@ -141,6 +145,8 @@ class Detector(Model):
     @property
     def threshold(self) -> float:
         """The mapped score above which a case is pathological, by default."""
+        if self.default_threshold is not None:
+            return self.default_threshold
         if self.calibration is None or self.uses_estimator_threshold:
             return 0.0
         return self.calibration.threshold

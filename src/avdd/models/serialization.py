@@ -100,6 +100,7 @@ def _build_header(model: Model) -> ModelHeader:
         "parts": {name: _build_part_header(part) for name, part in model.audio_type_models.items()},
         "analyzes_speech": model.analyzes_speech,
         "max_distance_ratio": model.max_distance_ratio,
+        "needs_sentences": model.needs_sentences,
     }
     if isinstance(model, Regressor):
         return ModelHeader(
@@ -117,6 +118,7 @@ def _build_header(model: Model) -> ModelHeader:
         decline_reason=model.decline_reason,
         healthy_scores=model.healthy_scores,
         score_mapping=model.score_mapping,
+        default_threshold=model.default_threshold,
     )
 
 
@@ -283,6 +285,7 @@ def _read_model(
                 for name, target in header.regressors.items()
             },
             max_distance_ratio=header.max_distance_ratio,
+            needs_sentences=header.needs_sentences,
         )
     return Detector(
         submodels,
@@ -296,7 +299,9 @@ def _read_model(
         ScoreMapping(*header.score_mapping),
         analyzes_speech=header.analyzes_speech,
         estimates_rating=header.estimates_rating,
+        default_threshold=header.default_threshold,
         max_distance_ratio=header.max_distance_ratio,
+        needs_sentences=header.needs_sentences,
     )
 
 

@@ -132,14 +132,16 @@ def apply_random_channel(
     return signal
 
 
-def simulate_copy(signal: AudioSignal, seed: int, copy_index: int) -> AudioSignal:
-    """Return a 16 kHz copy of `signal` through `apply_random_channel`, at the original's level.
+def simulate_copy(
+    signal: AudioSignal, seed: int, copy_index: int, channel: Transform = apply_random_channel
+) -> AudioSignal:
+    """Return a 16 kHz copy of `signal` through `channel`, at the original's level.
 
     The copy depends only on the samples of `signal`, on `seed` and on `copy_index`.
     """
     samples = resample_for_analysis(signal, ANALYSIS_RATE)
     generator = create_generator(signal.samples, seed, copy_index)
-    copy = apply_random_channel(samples, ANALYSIS_RATE, generator)
+    copy = channel(samples, ANALYSIS_RATE, generator)
     return AudioSignal(
         copy * min(samples.std() / copy.std(), 1 / np.abs(copy).max()), ANALYSIS_RATE
     )

@@ -2,26 +2,30 @@
 
 import numpy as np
 
-from avdd.audio.augmentation.channel_simulation import create_generator, simulate_copy
-from avdd.audio.augmentation.codecs import apply_codec
-from avdd.audio.bandwidth import ANALYSIS_RATE, resample_for_analysis
+from avdd.audio.augmentation.channel_simulation import (
+    apply_random_channel,
+    create_generator,
+    simulate_copy,
+)
+from avdd.audio.augmentation.voice_processing import apply_random_phone
 from avdd.audio.base import AudioSignal
 from avdd.audio.preprocessing import find_speech_intervals
 from avdd.audio.recording import Recording
 
-# One excerpt, in the recording's own channel and then through AAC alone.
-CLEAN_COPY_INDEX, CODEC_COPY_INDEX = 3, 6
+# Each three consecutive copies are one excerpt, through these channels. None is its own channel.
+_CHANNELS = (apply_random_channel, None, apply_random_phone)
 _DURATION_FACTORS = (0.5, 1.5)
-_AAC_BIT_RATES = (24_000, 32_000, 40_000, 48_000)
-_AAC_DELAY_SAMPLES = 1024
+
+
+def get_clean_copy_index(copy_index: int) -> int:
+    """Return the copy that is the excerpt of copy `copy_index`, in the recording's own channel."""
+    return copy_index - (copy_index - 1) % len(_CHANNELS) + _CHANNELS.index(None)
 
 
 def simulate_excerpt(
     signal: AudioSignal, seed: int, copy_index: int, mean_seconds: float
 ) -> AudioSignal:
-    """Return a random excerpt of `signal`, through `simulate_copy` except for every third copy.
-
-    Copy CODEC_COPY_INDEX is the excerpt of CLEAN_COPY_INDEX after AAC.
+    """Return a random excerpt of `signal`, through the channel of `copy_index`.
 
     Args:
         signal: The decoded recording.
@@ -31,24 +35,15 @@ def simulate_excerpt(
             it, or all the speech of a shorter recording.
     """
     samples, rate = signal
-    is_encoded = copy_index == CODEC_COPY_INDEX
-    generator = create_generator(samples, seed, CLEAN_COPY_INDEX if is_encoded else copy_index)
+    generator = create_generator(samples, seed, get_clean_copy_index(copy_index))
     intervals = find_speech_intervals(samples, rate) or [(0, len(samples))]
     speech_indices = np.concatenate([np.arange(*interval) for interval in intervals])
     length = round(generator.uniform(*_DURATION_FACTORS) * mean_seconds * rate)
     offset = generator.integers(max(len(speech_indices) - length, 0) + 1)
     selected = speech_indices[offset : offset + length]
-    start, end = int(selected[0]), int(selected[-1]) + 1
-    if is_encoded:
-        # All of it is encoded, since the encoder's rate control treats a file's start differently.
-        resampled = resample_for_analysis(signal, ANALYSIS_RATE)
-        encoded = apply_codec(
-            resampled, ANALYSIS_RATE, "aac", int(generator.choice(_AAC_BIT_RATES))
-        )
-        start, end = (_AAC_DELAY_SAMPLES + index * ANALYSIS_RATE // rate for index in (start, end))
-        return AudioSignal(encoded[start:end], ANALYSIS_RATE)
-    excerpt = AudioSignal(samples[start:end], rate)
-    return simulate_copy(excerpt, seed, copy_index) if copy_index % CLEAN_COPY_INDEX else excerpt
+    excerpt = AudioSignal(samples[selected[0] : selected[-1] + 1], rate)
+    channel = _CHANNELS[(copy_index - 1) % len(_CHANNELS)]
+    return simulate_copy(excerpt, seed, copy_index, channel) if channel else excerpt
 
 
 def simulate_recording(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from avdd.audio.augmentation.excerpts import CLEAN_COPY_INDEX, CODEC_COPY_INDEX
+from avdd.audio.augmentation.excerpts import get_clean_copy_index
 from avdd.core.errors import AvddError, InsufficientDataError
 from avdd.core.fingerprint import hash_values
 from avdd.core.formatting import format_count
@@ -22,10 +22,10 @@ from avdd.experiment.evaluation.regression_metrics import (
     summarize_predictions,
 )
 from avdd.experiment.training.detectors import get_model_channel
-from avdd.experiment.training.ridge_regression import Design, RegressionRows, fit_regressor
+from avdd.experiment.training.ridge_regression import RegressionFit, RegressionRows, fit_regressor
 from avdd.experiment.training.validators import fit_dataset_validator
 from avdd.models.model import AudioTypeModel, Regressor
-from avdd.models.regression import INTERVAL_COVERAGE, Bounds, TargetRegressor
+from avdd.models.regression import INTERVAL_COVERAGE, Bounds
 
 _PREDICTION_COLUMNS = ["prediction", "prediction_low", "prediction_high"]
 _CARD_METRICS = ("rmse", "mae", "pearson_r", "ccc", "coverage", "interval_width")
@@ -77,7 +77,7 @@ def run_regression(
         {"system": system, "evaluation": evaluation, **summarize_predictions(rows, settings)}
         for evaluation, rows in predictions.groupby("evaluation", sort=False)
     ]
-    model = trainer.export_model(*final_fit, system, summaries)
+    model = trainer.export_model(final_fit, system, summaries)
     summaries += summarize_baselines(dataset.rows, target, splits, settings)
     metrics = pd.DataFrame([dataset.key_columns | summary for summary in summaries])
     metrics.insert(len(dataset.key_columns) + 1, "target", target)
@@ -121,20 +121,23 @@ class RegressionTrainer:
     x: np.ndarray
     excerpt_seconds: float | None
 
-    def fit_rows(self, mask: np.ndarray) -> tuple[TargetRegressor, Design]:
+    def fit_rows(self, mask: np.ndarray) -> RegressionFit:
+        """Fit the rows in `mask`, which holds all or none of a recording's copies."""
         rows = self.dataset.rows[mask]
         y = rows[self.target].to_numpy(float)
         speakers = pd.factorize(rows.speaker)[0]
         is_original = (rows.copy_index == 0).to_numpy()
         excerpt_seconds = None if is_original.all() else self.excerpt_seconds
-        pair_indices = None
-        if excerpt_seconds and rows.copy_index.max() >= CODEC_COPY_INDEX:
-            # The recordings have the same order within each copy.
-            pair_indices = np.array(
-                [np.flatnonzero(rows.copy_index == n) for n in (CLEAN_COPY_INDEX, CODEC_COPY_INDEX)]
-            )
+        clean_indices = np.full(len(rows), -1)
+        for copy_index in range(1, rows.copy_index.max() + 1) if excerpt_seconds else ():
+            is_clean = (rows.copy_index == get_clean_copy_index(copy_index)).to_numpy()
+            if copy_index != get_clean_copy_index(copy_index) and is_clean.any():
+                # The recordings have the same order within each copy.
+                clean_indices[rows.copy_index == copy_index] = np.flatnonzero(is_clean)
+        # A speaker of two sites is left out with the first.
+        sites = pd.factorize(rows.groupby("speaker").site.transform("first"))[0]
         training_rows = RegressionRows(
-            self.x[mask], y, speakers, is_original, excerpt_seconds, pair_indices
+            self.x[mask], y, speakers, is_original, excerpt_seconds, clean_indices, sites
         )
         bounds = Bounds(*get_scale_range(self.target, y))
         return fit_regressor(training_rows, self._get_column_weightings(), bounds)
@@ -144,17 +147,18 @@ class RegressionTrainer:
         table = rows[["recording", "speaker", "label", "site", "fold"]].copy()
         table.insert(0, "evaluation", split.evaluation)
         table["observed"] = rows[self.target]
-        table[_PREDICTION_COLUMNS] = self.fit_rows(split.train_mask)[0](self.x[split.test_mask])
+        regressor = self.fit_rows(split.train_mask).regressor
+        table[_PREDICTION_COLUMNS] = regressor(self.x[split.test_mask])
         return table
 
     def export_model(
         self,
-        regressor: TargetRegressor,
-        design: Design,
+        fit: RegressionFit,
         system: str,
         summaries: list[dict[str, Any]],
     ) -> Regressor:
-        """Return the model of `regressor`. It holds no speaker, site or path."""
+        """Return the model of `fit`. It holds no speaker, site or path."""
+        regressor, design = fit.regressor, fit.design
         dataset, rows, cases = self.dataset, self.dataset.rows, self.dataset.cases
         values, ages = cases[self.target], cases.age.dropna()
         target_card = {
@@ -237,4 +241,10 @@ def build_severity_model(models: Sequence[Regressor]) -> Regressor:
     card["targets"] = {name: value for m in models for name, value in m.card["targets"].items()}
     card["versions"] = {k: v for k, v in card["versions"].items() if k not in _UNUSED_LIBRARIES}
     regressors = {name: value for model in models for name, value in model.regressors.items()}
-    return replace(first, regressors=regressors, card=card, max_distance_ratio=_MAX_DISTANCE_RATIO)
+    return replace(
+        first,
+        regressors=regressors,
+        card=card,
+        max_distance_ratio=_MAX_DISTANCE_RATIO,
+        needs_sentences=True,
+    )

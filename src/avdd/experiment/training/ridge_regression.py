@@ -1,11 +1,11 @@
 """Ridge regression whose design and prediction interval come from its own training rows.
 
-One eigendecomposition gives the exact leave-one-speaker-out predictions under every penalty and
-link. Their error selects the design, and their residuals calibrate the conformal interval.
+One eigendecomposition gives the exact predictions for left-out speakers or sites, under every
+penalty and link. Their error selects the design, and their residuals calibrate the interval.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,10 +19,13 @@ _PENALTIES = np.geomspace(0.01, 100, 13)
 _Z_LIMIT = 3.0
 # The logit's asymptotes lie this fraction of the training range beyond its ends.
 _ASYMPTOTE_MARGIN = 0.1
-# A recording's augmented copies weigh this much together, beside its own weight of 1.
+# Beside a recording's own weight of 1: that of all its copies, and that of all its pairs.
 _TOTAL_COPY_WEIGHT = 0.3
-# The penalty on a squared score difference within a pair, relative to that on the squared weights.
-_PAIR_PENALTY = 100
+_TOTAL_PAIR_WEIGHT = 0.2
+# Ridge shrinks extreme values towards the mean. Scores are stretched back by at most this factor,
+# which costs 1% of the explained variance.
+_MAX_STRETCH = 1.1
+_MIN_SITE_COUNT = 3
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,9 @@ class RegressionRows:
         is_original: False for an augmented copy, which does not calibrate the interval.
         excerpt_seconds: If the copies are excerpts, their mean duration. They then calibrate a
             second interval, for recordings as short as they are.
-        pair_indices: Shape (2, pairs): rows that differ only in their channel. A difference
-            between their scores is penalized.
+        clean_indices: For a copy that differs from another only in its channel, the index of that
+            other, and otherwise -1. It is fitted to the other's score, and not to `y`.
+        sites: Site identifiers. With three or more, the interval is one for a new site.
     """
 
     x: np.ndarray
@@ -45,13 +49,32 @@ class RegressionRows:
     speakers: np.ndarray
     is_original: np.ndarray
     excerpt_seconds: float | None = None
-    pair_indices: np.ndarray | None = None
+    clean_indices: np.ndarray | None = None
+    sites: np.ndarray | None = None
+
+    @property
+    def is_paired(self) -> np.ndarray:
+        """Whether each row has an entry in `clean_indices`."""
+        if self.clean_indices is None:
+            return np.zeros(len(self.y), bool)
+        return self.clean_indices >= 0
 
     @property
     def weights(self) -> np.ndarray:
         """Each row's weight in the squared error."""
-        copies_per_original = max(len(self.y) / self.is_original.sum() - 1, 1)
-        return np.where(self.is_original, 1, _TOTAL_COPY_WEIGHT / copies_per_original)
+        weights = np.ones(len(self.y))
+        for mask, total in (
+            (~self.is_original & ~self.is_paired, _TOTAL_COPY_WEIGHT),
+            (self.is_paired, _TOTAL_PAIR_WEIGHT),
+        ):
+            weights[mask] = total / max(mask.sum() / self.is_original.sum(), 1)
+        return weights
+
+    def add_clean_values(self, values: np.ndarray, factor: int) -> np.ndarray:
+        """Add `factor` times its clean copy's row to each paired row of `values`, in place."""
+        if self.clean_indices is not None:
+            values[self.is_paired] += factor * values[self.clean_indices[self.is_paired]]
+        return values
 
 
 class Design(NamedTuple):
@@ -63,9 +86,17 @@ class Design(NamedTuple):
     inner_rmse: float
 
 
+class RegressionFit(NamedTuple):
+    """A fitted `regressor`, and each training row's score when its speaker is left out."""
+
+    regressor: TargetRegressor
+    design: Design
+    held_out_scores: np.ndarray
+
+
 def fit_regressor(
     rows: RegressionRows, column_weightings: Mapping[str, np.ndarray], bounds: Bounds
-) -> tuple[TargetRegressor, Design]:
+) -> RegressionFit:
     """Fit every design to `rows`, and return the one with the least leave-one-speaker-out error.
 
     Args:
@@ -80,7 +111,7 @@ def fit_regressor(
         for name, weighting in column_weightings.items()
         for candidate in _iter_candidates(rows, scaler, name, weighting, bounds)
     )
-    return min(candidates, key=lambda candidate: candidate[1].inner_rmse)
+    return min(candidates, key=lambda candidate: candidate.design.inner_rmse)
 
 
 def compute_conformal_quantile(scores: np.ndarray) -> float:
@@ -97,35 +128,34 @@ class RidgePath:
 
     Args:
         z: Scaled features, shape (rows, columns).
-        speakers: Speaker identifiers, shape (rows,).
         row_weights: Each row's positive weight in the squared error, shape (rows,).
+        has_intercept: Shape (rows,); False for a row that is the difference of two.
     """
 
-    def __init__(self, z: np.ndarray, speakers: np.ndarray, row_weights: np.ndarray) -> None:
-        self._row_weights, self._row_scales = row_weights, np.sqrt(row_weights)[:, None]
-        self._means = np.average(z, axis=0, weights=row_weights)
-        self._z = (z - self._means) * self._row_scales
+    def __init__(self, z: np.ndarray, row_weights: np.ndarray, has_intercept: np.ndarray) -> None:
+        self._mean_weights = row_weights * has_intercept / row_weights[has_intercept].sum()
+        self._row_scales = np.sqrt(row_weights)[:, None]
+        self._means = self._mean_weights @ z
+        self._z = (z - np.outer(has_intercept, self._means)) * self._row_scales
         is_wide = len(z) <= z.shape[1]
         values, vectors = np.linalg.eigh(self._z @ self._z.T if is_wide else self._z.T @ self._z)
         is_nonzero = values > 1e-10 * max(values[-1], 1e-10)
         values, vectors = values[is_nonzero], vectors[:, is_nonzero]
         # The intercept is one more orthonormal direction, which no penalty shrinks.
         self._eigenvalues = np.r_[np.inf, values]
-        self._basis = np.hstack(
+        self._basis = np.column_stack(
             [
-                self._row_scales / np.sqrt(row_weights.sum()),
+                np.sqrt(self._mean_weights),
                 vectors if is_wide else self._z @ vectors / np.sqrt(values),
             ]
         )
-        self._speaker_bases = [
-            (indices, self._basis[indices]) for indices in _group_rows_by_speaker(speakers)
-        ]
 
-    def predict_held_out(self, y: np.ndarray, penalty: float) -> np.ndarray:
-        """Predict each row of `y`, shape (rows, targets), from the other speakers' rows."""
+    def predict_held_out(self, y: np.ndarray, penalty: float, groups: np.ndarray) -> np.ndarray:
+        """Predict each row of `y`, shape (rows, targets), from the rows of the other `groups`."""
         shrinkage, scaled = 1 / (1 + penalty / self._eigenvalues), y * self._row_scales
         residuals = scaled - self._basis @ (shrinkage[:, None] * (self._basis.T @ scaled))
-        for indices, basis in self._speaker_bases:
+        for indices in _group_rows(groups):
+            basis = self._basis[indices]
             complement = np.eye(indices.shape[1]) - (basis * shrinkage) @ basis.mT
             residuals[indices] = np.linalg.solve(complement, residuals[indices])
         return y - residuals / self._row_scales
@@ -134,14 +164,14 @@ class RidgePath:
         """Return the weights, shape (columns,), and the intercept for `y` of shape (rows,)."""
         projections = self._basis.T @ (y * self._row_scales[:, 0])
         weights = self._basis @ (projections / (self._eigenvalues + penalty)) @ self._z
-        return weights, float(np.average(y, weights=self._row_weights) - self._means @ weights)
+        return weights, float(self._mean_weights @ y - self._means @ weights)
 
 
-def _group_rows_by_speaker(speakers: np.ndarray) -> list[np.ndarray]:
-    """Return row indices of shape (speakers, rows per speaker), one array per row count."""
-    _, speaker_indices, counts = np.unique(speakers, return_inverse=True, return_counts=True)
-    order = np.argsort(speaker_indices, kind="stable")
-    sizes = counts[speaker_indices[order]]
+def _group_rows(groups: np.ndarray) -> list[np.ndarray]:
+    """Return row indices of shape (groups, rows per group), one array per row count."""
+    _, group_indices, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    order = np.argsort(group_indices, kind="stable")
+    sizes = counts[group_indices[order]]
     return [order[sizes == size].reshape(-1, size) for size in np.unique(counts)]
 
 
@@ -152,45 +182,46 @@ def _create_links(y: np.ndarray) -> dict[str, Link]:
     return links
 
 
-def _create_pair_shrinkage(
-    z: np.ndarray, pair_indices: np.ndarray | None
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Return multiplication by (I + _PAIR_PENALTY DᵀD)^(-1/2), for the pairs' differences D in `z`.
-
-    Plain ridge on rows mapped so also penalizes D times the weights, which map back the same way.
-    """
-    if pair_indices is None:
-        return lambda values: values
-    differences = z[pair_indices[0]] - z[pair_indices[1]]
-    _, singular_values, directions = np.linalg.svd(differences, full_matrices=False)
-    removed = 1 - 1 / np.sqrt(1 + _PAIR_PENALTY * singular_values**2)
-    return lambda values: values - (values @ directions.T * removed) @ directions
-
-
 def _iter_candidates(
     rows: RegressionRows, scaler: Scaler, name: str, weighting: np.ndarray, bounds: Bounds
-) -> Iterator[tuple[TargetRegressor, Design]]:
+) -> Iterator[RegressionFit]:
     """Yield the fit of each link to the columns of `weighting`, at its best penalty."""
     gain = np.sqrt(weighting / weighting.sum())
-    z = scaler(rows.x, gain)[:, gain > 0]
-    shrink = _create_pair_shrinkage(z, rows.pair_indices)
-    path = RidgePath(shrink(z), rows.speakers, rows.weights)
+    z = rows.add_clean_values(scaler(rows.x, gain)[:, gain > 0], -1)
+    path = RidgePath(z, rows.weights, ~rows.is_paired)
     links = _create_links(rows.y)
     linked = np.column_stack([link.apply(rows.y) for link in links.values()])
-    held_out = np.array([path.predict_held_out(linked, penalty) for penalty in _PENALTIES])
+    targets = rows.add_clean_values(linked.copy(), -1)
+
+    def predict_held_out(penalty: float, groups: np.ndarray) -> np.ndarray:
+        return rows.add_clean_values(path.predict_held_out(targets, penalty, groups), 1)
+
+    held_out = np.array([predict_held_out(penalty, rows.speakers) for penalty in _PENALTIES])
     for index, (link_name, link) in enumerate(links.items()):
         errors = np.clip(link.invert(held_out[..., index]), *bounds) - rows.y
         rmse = np.sqrt(np.average(errors**2, axis=1, weights=rows.weights))
-        best = int(rmse.argmin())
-        weights = np.zeros(len(gain))
-        solution, intercept = path.solve(linked[:, index], _PENALTIES[best])
-        weights[gain > 0] = shrink(solution)
-        residuals = np.abs(held_out[best, :, index] - linked[:, index])
-        half_width = compute_conformal_quantile(residuals[rows.is_original])
+        penalty, scores = float(_PENALTIES[rmse.argmin()]), held_out[rmse.argmin(), :, index]
+        stretch, offset = _fit_stretch(scores[rows.is_original], linked[rows.is_original, index])
+        interval_scores = [scores]
+        if rows.sites is not None and len(np.unique(rows.sites)) >= _MIN_SITE_COUNT:
+            interval_scores.append(predict_held_out(penalty, rows.sites)[:, index])
+        residuals = np.abs(stretch * np.array(interval_scores) + offset - linked[:, index])
+        half_width = max(map(compute_conformal_quantile, residuals[:, rows.is_original]))
         short_interval = None
         if rows.excerpt_seconds:
-            short_width = compute_conformal_quantile(residuals[~rows.is_original])
+            short_width = max(map(compute_conformal_quantile, residuals[:, ~rows.is_original]))
             short_interval = ShortInterval(2 * rows.excerpt_seconds, max(short_width, half_width))
-        scorer = LinearScorer(scaler, weights * gain, intercept)
-        design = Design(name, link_name, float(_PENALTIES[best]), float(rmse[best]))
-        yield TargetRegressor(scorer, link, half_width, bounds, short_interval), design
+        weights = np.zeros(len(gain))
+        weights[gain > 0], intercept = path.solve(targets[:, index], penalty)
+        scorer = LinearScorer(scaler, stretch * weights * gain, stretch * intercept + offset)
+        yield RegressionFit(
+            TargetRegressor(scorer, link, half_width, bounds, short_interval),
+            Design(name, link_name, penalty, float(rmse.min())),
+            stretch * scores + offset,
+        )
+
+
+def _fit_stretch(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+    """Return the factor and the offset that bring the SD of `scores` towards that of `targets`."""
+    stretch = float(np.clip(targets.std() / max(scores.std(), 1e-12), 1, _MAX_STRETCH))
+    return stretch, (1 - stretch) * float(targets.mean())

@@ -12,11 +12,11 @@ from avdd.experiment.evaluation.metrics import compute_metrics
 from avdd.experiment.evaluation.probabilities import fit_platt_scaling
 from avdd.experiment.training.detectors import calibrate_model
 from avdd.experiment.training.regressors import RegressionTrainer, iter_splits
-from avdd.experiment.training.validators import fit_dataset_validator
 from avdd.models.model import Detector, Regressor
 from avdd.models.pretrained import SCREENING_MODEL
-from avdd.models.regression import TargetRegressor
 
+# Among the training controls. Another room or phone lowers it by several points.
+_SPECIFICITY = 0.9
 _CARD_METRICS = ("uar", "recall_healthy", "recall_pathological", "auc")
 _DESCRIPTION = {
     "name": SCREENING_MODEL,
@@ -36,73 +36,63 @@ def build_screening_model(
         trainer: Of a dataset with three or more sites.
 
     Returns:
-        The detector, whose thresholds come from estimates at left-out sites. And one row per
-        labelled recording, with the `severity` and the `threshold` that the same procedure gives
-        when it runs on the other sites alone.
+        The detector, whose thresholds come from the estimates of left-out speakers. And one row
+        per labelled recording, with the `severity` and the `threshold` that the same procedure
+        gives when it runs on the other sites alone.
     """
-    rows, settings = trainer.dataset.rows, FinalModelSettings()
-    splits = [s for s in iter_splits(trainer.dataset, trainer.target) if s.evaluation != "test"]
-    is_labelled = (rows.label != "").to_numpy()
-    is_pathological = rows.is_pathological.to_numpy()
-    regressors: dict[bytes, TargetRegressor] = {}
-
-    def fit_rows(mask: np.ndarray) -> TargetRegressor:
-        if mask.tobytes() not in regressors:
-            regressors[mask.tobytes()] = trainer.fit_rows(mask)[0]
-        return regressors[mask.tobytes()]
-
-    def score_left_out_sites(mask: np.ndarray, regressor: TargetRegressor) -> pd.Series:
-        """Return the estimates within `mask` by row position, on the scale of `regressor`."""
-        values = pd.Series(np.nan, range(len(rows)))
-        for split in splits:
-            if (test_mask := split.test_mask & mask & is_labelled).any():
-                inner = fit_rows(split.train_mask & mask)
-                values[test_mask] = inner(trainer.x[test_mask])[:, 0]
-        ratings, values = rows[trainer.target][mask], values.dropna()
-        clipped = values.to_numpy().clip(ratings.min(), ratings.max())
-        return pd.Series(regressor.link.apply(clipped), values.index)
-
-    tables = []
-    for split in splits:
-        regressor, test_mask = fit_rows(split.train_mask), split.test_mask & is_labelled
-        scores = score_left_out_sites(split.train_mask, regressor)
-        scaling = fit_platt_scaling(is_pathological[scores.index], scores.to_numpy(), 0.5)
-        tables.append(
-            rows[test_mask].assign(
-                severity=regressor(trainer.x[test_mask])[:, 0],
-                threshold=float(regressor.link.invert(np.array(scaling.threshold))),
+    rows, tables = trainer.dataset.rows, []
+    is_case = ((rows.label != "") & (rows.copy_index == 0)).to_numpy()
+    is_control = is_case & ~rows.is_pathological.to_numpy()
+    for split in iter_splits(trainer.dataset, trainer.target):
+        if split.evaluation != "test" and (test_mask := split.test_mask & is_case).any():
+            regressor, _, scores = trainer.fit_rows(split.train_mask)
+            threshold = _compute_threshold(scores[is_control[split.train_mask]])
+            tables.append(
+                rows[test_mask].assign(
+                    severity=regressor(trainer.x[test_mask])[:, 0],
+                    threshold=float(regressor.link.invert(np.array(threshold))),
+                )
             )
-        )
     nested = pd.concat(tables, ignore_index=True)
 
-    final = severity.regressors[trainer.target]
-    submodel = replace(
-        severity.audio_type_models[severity.audio_type],
-        scorer=final.scorer,
-        # Without the copies it has channel detectors: a phone moves severity across the threshold.
-        validator=fit_dataset_validator(
-            trainer.dataset, severity.audio_type, rows[is_labelled & (rows.copy_index == 0)]
-        ),
-    )
-    scores = score_left_out_sites(np.ones(len(rows), bool), final)
+    final, _, scores = trainer.fit_rows(np.ones(len(rows), bool))
     detector = Detector(
-        {severity.audio_type: submodel},
+        severity.audio_type_models,
         severity.feature_sets,
         severity.channel,
         {},
         estimates_rating=True,
         max_distance_ratio=severity.max_distance_ratio,
+        needs_sentences=severity.needs_sentences,
     )
-    detector = calibrate_model(detector, rows.iloc[scores.index], scores.to_numpy(), settings)
+    detector = _calibrate_at_threshold(
+        detector, rows[is_case], scores[is_case], _compute_threshold(scores[is_control])
+    )
     card = {k: v for k, v in severity.card.items() if k not in ("targets", "interval_coverage")}
     card |= _DESCRIPTION | {
         "severity_threshold": float(final.link.invert(np.array(detector.threshold))),
         "evaluation": "nested leave-site-out",
-        "calibrated": _summarize_decisions(nested),
+        "calibrated": {
+            "prevalence": round(detector.card["calibrated"]["prevalence"], 4),
+            **_summarize_decisions(nested),
+        },
         "operating_points": detector.card["operating_points"],
     }
     columns = ["recording", "site", "label", "severity", "threshold"]
     return replace(detector, card=card), nested[columns]
+
+
+def _compute_threshold(control_scores: np.ndarray) -> float:
+    return float(np.quantile(control_scores, _SPECIFICITY, method="weibull"))
+
+
+def _calibrate_at_threshold(
+    detector: Detector, cases: pd.DataFrame, scores: np.ndarray, threshold: float
+) -> Detector:
+    """Calibrate for the prevalence at which the probability at `threshold` is one half."""
+    scaling = fit_platt_scaling(cases.is_pathological.to_numpy(), scores, 0.5)
+    settings = FinalModelSettings(prevalence=1 - float(scaling.compute_probability(threshold)))
+    return replace(calibrate_model(detector, cases, scores, settings), default_threshold=threshold)
 
 
 def _summarize_decisions(cases: pd.DataFrame) -> dict[str, Any]:
