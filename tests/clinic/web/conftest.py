@@ -201,6 +201,9 @@ def inline_worker(analysis_cache_directory):
 @pytest.fixture
 def site(inline_worker, monkeypatch):
     monkeypatch.setattr("avdd.clinic.web.jobs.get_check_pool", lambda: inline_worker)
+    from avdd.clinic.web.rate_limit import RateLimiter
+
+    monkeypatch.setattr("avdd.clinic.web.access._anonymous_limiter", RateLimiter())
     site = Site(inline_worker)
     yield site
     site.clear()

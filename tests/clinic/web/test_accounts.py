@@ -7,6 +7,7 @@ from django.test import Client, override_settings
 from django.utils import timezone
 from web_support import PASSWORD, compute_code
 
+from avdd.clinic.web import limits
 from avdd.clinic.web.accounts import create_account_link
 from avdd.clinic.web.demo import create_demo_site
 from avdd.clinic.web.models import AccountLink, AuditEvent, Clinic, User
@@ -89,6 +90,12 @@ def test_lockout_covers_one_account_for_15_minutes(site):
     assert log_in("admin")[1].status_code == 302
     AccessAttempt.objects.update(attempt_time=timezone.now() - timedelta(minutes=16))
     assert log_in()[1].status_code == 302
+
+
+def test_logins_from_one_address_are_limited(site, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ANONYMOUS_REQUESTS_PER_MINUTE", 2)
+    statuses = [log_in(f"user{index}", "wrong")[1].status_code for index in range(4)]
+    assert (statuses, AuditEvent.objects.count()) == ([200, 200, 429, 429], 2)
 
 
 def test_unknown_username_is_not_logged(site):

@@ -20,11 +20,13 @@ from django_otp import user_has_device
 
 from avdd.clinic.web import limits
 from avdd.clinic.web.models import AuditEvent, Clinic, Patient, Recording, User, Visit
+from avdd.clinic.web.rate_limit import RateLimiter
 from avdd.clinic.web.views.errors import show_storage_failure
 
 LOGIN_TIME_KEY = "login_time"
 _DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _logger = logging.getLogger(__name__)
+_anonymous_limiter = RateLimiter()
 
 
 class Request(HttpRequest):
@@ -102,6 +104,12 @@ def administrator_required[**P](view: View[P]) -> View[P]:
 def get_login_username(request: HttpRequest, credentials: dict[str, str] | None) -> str:
     """Return the normalized user name on which django-axes counts failures."""
     return User.normalize_username((credentials or request.POST).get("username") or "")
+
+
+def admit_anonymous_request(request: HttpRequest) -> bool:
+    """Count a login or a refused link; False past the limit, so that it cannot fill the log."""
+    address = request.META.get("REMOTE_ADDR", "")
+    return _anonymous_limiter.try_acquire(address, limits.MAX_ANONYMOUS_REQUESTS_PER_MINUTE)
 
 
 def get_visible_patients(user: User) -> QuerySet[Patient]:

@@ -23,5 +23,6 @@ ACCOUNT_LINK_LIFETIME = timedelta(hours=24)
 SESSION_IDLE_TIMEOUT = timedelta(minutes=30)
 SESSION_LIFETIME = timedelta(hours=12)
 MAX_LOGIN_FAILURES = 5
+MAX_ANONYMOUS_REQUESTS_PER_MINUTE = 30  # logins and refused links, per IP address
 LOCKOUT_PERIOD = timedelta(minutes=15)
 MIN_PASSWORD_LENGTH = 12

@@ -19,12 +19,14 @@ from django_otp.plugins.otp_totp.models import TOTPDevice
 from avdd.clinic.web.access import (
     LOGIN_TIME_KEY,
     Request,
+    admit_anonymous_request,
     get_login_username,
     log_event,
     second_factor_not_required,
 )
 from avdd.clinic.web.forms import ActivationForm, CodeForm, SetupForm, get_form_data
 from avdd.clinic.web.models import User
+from avdd.clinic.web.views.errors import show_rate_limit
 
 
 def render_qr_code(text: str) -> str:
@@ -76,6 +78,8 @@ def activate_account(request: Request) -> HttpResponse:
 @login_not_required
 def log_in(request: Request) -> HttpResponse:
     """Check the password. AccessMiddleware then asks for any second factor."""
+    if request.method == "POST" and not admit_anonymous_request(request):
+        return show_rate_limit()
     form = AuthenticationForm(request, get_form_data(request), label_suffix="")
     form.fields["username"].label = "User name"
     form.error_messages = {"invalid_login": "The user name or password is wrong."}

@@ -39,6 +39,11 @@ def show_lockout(request: HttpRequest, *_: object) -> HttpResponse:
     return _render_error(429, "Account locked", explanation)
 
 
+def show_rate_limit() -> HttpResponse:
+    """Answer a login from an IP address that has exceeded its limit."""
+    return _render_error(429, "Too many logins", "Wait a minute, and try again.")
+
+
 def show_server_error(request: HttpRequest) -> HttpResponse:
     """Answer status 500."""
     return _render_error(500, "Server error", "The server's log has the cause.")

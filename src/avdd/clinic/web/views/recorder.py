@@ -1,8 +1,5 @@
 """The patient's page and its JSON API. The link's token authorizes it, and no cookie does."""
 
-import threading
-import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
@@ -22,18 +19,18 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from avdd.audio.base import UnusableAudioError
 from avdd.clinic.web import history, invitations, jobs, limits, measurement
-from avdd.clinic.web.access import Request, View, log_event
+from avdd.clinic.web.access import Request, View, admit_anonymous_request, log_event
 from avdd.clinic.web.isolation import WorkerError
 from avdd.clinic.web.models import Invitation, Recording, Visit, hash_token
 from avdd.clinic.web.protocol import Step, get_language_choices, get_steps, load_messages
+from avdd.clinic.web.rate_limit import RateLimiter
 from avdd.clinic.web.storage import lock_patient, store_audio
 
 _ACTOR = "(patient)"
 _RATINGS = range(11)
 _SCORE_PERIOD = timedelta(minutes=15)
 _MAX_CAPTURE_CHARACTERS = 2000
-_rate_lock = threading.Lock()
-_recent_uploads: deque[tuple[float, str]] = deque()
+_upload_limiter = RateLimiter()
 
 type ApiView[**P] = Callable[Concatenate[Request, Invitation, P], dict[str, Any]]
 
@@ -59,7 +56,7 @@ def api_view[**P](method: str) -> Callable[[ApiView[P]], View[P]]:
                     raise ApiError(401, "invalid_link", "The token matches no invitation.")
                 return JsonResponse(view(request, invitation, *args, **kwargs))
             except ApiError as error:
-                if error.status in (401, 410):
+                if error.status in (401, 410) and admit_anonymous_request(request):
                     patient_id = invitation.patient_id if invitation else None
                     log_event(request, "link refused", patient_id, error.code, _ACTOR)
                 return JsonResponse(
@@ -184,15 +181,9 @@ def _check_limits(request: Request, invitation: Invitation, visit: Visit) -> Non
     if visit.recordings.count() >= limits.MAX_RECORDINGS_PER_VISIT:
         detail = f"The limit is {limits.MAX_RECORDINGS_PER_VISIT} recordings per visit."
         raise ApiError(409, "too_many_recordings", detail)
-    with _rate_lock:
-        now = time.monotonic()
-        while _recent_uploads and _recent_uploads[0][0] < now - 60:
-            _recent_uploads.popleft()
-        upload_count = sum(key == invitation.token_hash for _, key in _recent_uploads)
-        if upload_count >= limits.MAX_UPLOADS_PER_MINUTE:
-            detail = f"The limit is {limits.MAX_UPLOADS_PER_MINUTE} uploads a minute."
-            raise ApiError(429, "rate_limit", detail)
-        _recent_uploads.append((now, invitation.token_hash))
+    if not _upload_limiter.try_acquire(invitation.token_hash, limits.MAX_UPLOADS_PER_MINUTE):
+        detail = f"The limit is {limits.MAX_UPLOADS_PER_MINUTE} uploads a minute."
+        raise ApiError(429, "rate_limit", detail)
 
 
 def _check_audio(request: Request, visit: Visit, step: Step) -> measurement.ConvertedAudio:
