@@ -1,7 +1,8 @@
 """Noticing a second speaker in a file, such as a clinician who instructs or demonstrates.
 
-Speech is cut into chunks, each described by its pitch and its mean cepstrum. A two-covariance
-model, as in probabilistic linear discriminant analysis, scores each run of chunks against the rest.
+Speech is cut into chunks, each described by its pitch, its mean cepstrum and its harmonics. A
+two-covariance model, as in probabilistic linear discriminant analysis, scores each run of chunks
+against the rest.
 """
 
 import itertools
@@ -37,8 +38,10 @@ _CHUNK_RANGE_DB = 20
 _MIN_WEIGHT, _MAX_WEIGHT = 0.3, 1.6
 _MIN_GROUP_WEIGHT = 0.8
 _MIN_CHUNK_COUNT = 3
-# Heavy tails keep one deviant dimension, such as an octave in the pitch, from deciding alone.
-_DEGREES_OF_FREEDOM = 10
+# Multiples of F0 whose levels are subtracted: the source's slope, and its depth of harmonics.
+_HARMONIC_PAIRS = np.array([(1, 2), (2, 4), (1, 1.5), (3, 3.5)])
+# The cepstrum of the band below 4 kHz is searched for a peak at these periods, in samples at 8 kHz.
+_PERIOD_RANGE = slice(12, 120)
 # One person's repetitions of /a/ differ by about 2 dB, and two people's by about 8.
 _MAX_REPETITION_DISTANCE_DB = 4
 _MAX_REPETITION_SEMITONES = 5
@@ -47,7 +50,7 @@ _ENVELOPE_CEPSTRUM_COUNT = 12
 
 @dataclass(frozen=True)
 class Chunks:
-    """Parts of speech: `features` of shape (chunks, 30), and `weights` of shape (chunks,)."""
+    """Parts of speech: `features` of shape (chunks, 35), and `weights` of shape (chunks,)."""
 
     segments: list[Segment]
     features: np.ndarray
@@ -74,8 +77,7 @@ def are_different_speakers(audio: CleanedAudio, vowels: Sequence[Segment]) -> bo
     """Return whether two of `vowels` differ more than one person's repetitions of /a/ do."""
     for pair in itertools.combinations(vowels, 2):
         first, second = (
-            _compute_cepstra(vowel.extract_signal(audio.recording.signal)).mean(axis=0)
-            for vowel in pair
+            _compute_cepstra(_compute_power(audio, vowel)).mean(axis=0) for vowel in pair
         )
         distance = np.linalg.norm((first - second)[:_ENVELOPE_CEPSTRUM_COUNT])
         if distance / np.sqrt(_BAND_COUNT) > _MAX_REPETITION_DISTANCE_DB:
@@ -89,11 +91,12 @@ def are_different_speakers(audio: CleanedAudio, vowels: Sequence[Segment]) -> bo
 def extract_chunks(audio: CleanedAudio, phrase: Segment) -> Chunks:
     """Return the voiced chunks of `phrase`."""
     envelope = audio.recording.envelope
-    cepstra = _compute_cepstra(phrase.extract_signal(audio.recording.signal))
-    times = phrase.start + np.arange(len(cepstra)) / _FRAME_RATE
+    power = _compute_power(audio, phrase)
+    times = phrase.start + np.arange(len(power)) / _FRAME_RATE
     indices = np.minimum(times * FRAME_RATE, len(envelope.level_db) - 1).astype(int)
     level_db = envelope.level_db[indices]
     f0_hz = np.interp(times, *audio.pitch)
+    frame_features = np.hstack([_compute_cepstra(power), _describe_harmonics(power, f0_hz)])
     segments, features, weights = [], [], []
     min_gap = _MIN_PAUSE_FRAMES * _FRAME_RATE // FRAME_RATE
     for run in find_runs(envelope.is_active[indices], min_gap):
@@ -107,7 +110,7 @@ def extract_chunks(audio: CleanedAudio, phrase: Segment) -> Chunks:
             if (weight := len(voiced) / _FRAME_RATE) >= _MIN_WEIGHT:
                 semitones = 12 * np.log2(np.median(f0_hz[voiced]))
                 segments.append(Segment(times[frames[0]], times[frames[-1]]))
-                features.append([semitones, *cepstra[voiced].mean(axis=0)])
+                features.append([semitones, *frame_features[voiced].mean(axis=0)])
                 weights.append(min(weight, _MAX_WEIGHT))
     return Chunks(segments, np.array(features), np.array(weights))
 
@@ -132,8 +135,7 @@ def score_chunks(chunks: Chunks, model: SpeakerModel) -> tuple[float, Segment | 
     same_variances = unit_variances * (residuals.mean(axis=1, keepdims=True) + 1) / (count - 1)
 
     def compute_log_likelihood(variances: np.ndarray) -> np.ndarray:
-        ratios = squared_differences / variances / _DEGREES_OF_FREEDOM
-        return -((_DEGREES_OF_FREEDOM + 1) * np.log1p(ratios) + np.log(variances)).sum(axis=1) / 2
+        return -(squared_differences / variances + np.log(variances)).sum(axis=1) / 2
 
     scores = compute_log_likelihood(same_variances + 2 * model.variances)
     scores -= compute_log_likelihood(same_variances)
@@ -145,13 +147,29 @@ def score_chunks(chunks: Chunks, model: SpeakerModel) -> tuple[float, Segment | 
     return float(scores[best]), Segment(chunks.segments[start].start, chunks.segments[stop - 1].end)
 
 
-def _compute_cepstra(signal: AudioSignal) -> np.ndarray:
+def _compute_power(audio: CleanedAudio, segment: Segment) -> np.ndarray:
+    """Return the power spectra of `segment` at _FRAME_RATE, shape (frames, bins)."""
+    samples = soxr.resample(*segment.extract_signal(audio.recording.signal), ANALYSIS_RATE)
+    padded = np.pad(samples, _FRAME_LENGTH // 2)
+    frames = split_frames(padded, _FRAME_LENGTH, ANALYSIS_RATE // _FRAME_RATE)
+    return compute_power_spectra(frames, get_hann_window(_FRAME_LENGTH))
+
+
+def _compute_cepstra(power: np.ndarray) -> np.ndarray:
     """Return the mel cepstra in dB without the level, shape (frames, _CEPSTRUM_COUNT)."""
-    samples = np.pad(soxr.resample(*signal, ANALYSIS_RATE), _FRAME_LENGTH // 2)
-    frames = split_frames(samples, _FRAME_LENGTH, ANALYSIS_RATE // _FRAME_RATE)
-    power = compute_power_spectra(frames, get_hann_window(_FRAME_LENGTH))
     bands = power @ get_mel_filters(_FRAME_LENGTH, ANALYSIS_RATE, _BAND_COUNT, _MAX_HZ)
     return fft.dct(10 * np.log10(bands + 1e-12), norm="ortho")[:, 1 : _CEPSTRUM_COUNT + 1]
+
+
+def _describe_harmonics(power: np.ndarray, f0_hz: np.ndarray) -> np.ndarray:
+    """Return the cepstral peak and the differences of _HARMONIC_PAIRS, shape (frames, 5)."""
+    levels_db = 10 * np.log10(power + 1e-14)
+    cepstra = np.abs(fft.irfft(levels_db[:, : _FRAME_LENGTH // 4]))
+    frequencies_hz = np.nan_to_num(f0_hz)[:, None] * _HARMONIC_PAIRS.ravel()
+    bins = np.round(frequencies_hz * _FRAME_LENGTH / ANALYSIS_RATE).astype(int)
+    harmonics_db = np.take_along_axis(levels_db, bins, axis=1)
+    differences_db = harmonics_db[:, ::2] - harmonics_db[:, 1::2]
+    return np.column_stack([cepstra[:, _PERIOD_RANGE].max(axis=1), differences_db])
 
 
 @cache
