@@ -6,7 +6,7 @@ Usage: python benchmarks/severity.py {declines,svd,invariance} CORPORA_DIRECTORY
     svd          Its severity for SVD's phrases, and for Coswara's counting on phones.
     invariance   How far changes to a recording move it.
 
-CORPORA_DIRECTORY holds pvqd, svd, svd-native, coswara, rooms and non-voice.
+CORPORA_DIRECTORY holds pvqd, svd, svd-native, coswara and non-voice.
 """
 
 import argparse
@@ -16,12 +16,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-import soxr
 from sklearn.metrics import roc_auc_score
 from timing import print_row
 
-from avdd.audio.augmentation.channel_simulation import apply_impulse_response
-from avdd.audio.augmentation.codecs import apply_codec
 from avdd.audio.base import AudioSignal, UnusableAudioError
 from avdd.audio.decode import load_audio
 from avdd.audio.recording import Recording
@@ -29,13 +26,15 @@ from avdd.core.concurrency import get_core_count, limit_blas_threads, map_in_thr
 from avdd.core.sources import FileSource
 from avdd.experiment.config.settings import CorpusSettings
 from avdd.experiment.corpora.base import read_corpus
-from avdd.experiment.studies.recording_conditions import CONDITIONS, Condition
+from avdd.experiment.studies.recording_conditions import CONDITIONS
 from avdd.inference.predictor import RegressionPredictor, load_severity_predictor
+from avdd.models.pretrained import SCREENING_MODEL
+from avdd.models.serialization import read_model_card
 
-# Every fifth SVD phrase and every second Coswara speaker informed the design, so none is scored.
+# Every fifth SVD phrase and every second Coswara speaker informed the design.
 _SVD_DEVELOPMENT_PERIOD, _COSWARA_DEVELOPMENT_PERIOD = 5, 2
+_MAX_HEALTHY_SEVERITY = 30
 _CONDITION_NAMES = ("pauses", "gain_down", "aac", "resampling", "opus", "noise_20db", "noise_10db")
-_AAC_64 = Condition("AAC at 64 kbit/s", lambda x, rate, _: apply_codec(x, rate, "aac", 64_000))
 
 
 def load_signal(path: Path) -> AudioSignal:
@@ -79,7 +78,7 @@ def measure_declines(predictor: RegressionPredictor, corpora: Path, step: int) -
 
 
 def measure_other_sites(predictor: RegressionPredictor, corpora: Path, step: int) -> None:
-    """Print the declines, the quartiles by class and the AUC on SVD, and Coswara's quartiles."""
+    """Print the declines, the quartiles and the screening's recalls on SVD and on Coswara."""
     rows = read_corpus("svd", CorpusSettings(kind="svd", path=str(corpora / "svd"))).recordings
     rows = rows[rows.audio_type == "phrase"].sort_values("path")
     rows = rows[np.arange(len(rows)) % _SVD_DEVELOPMENT_PERIOD > 0][::step]
@@ -88,20 +87,22 @@ def measure_other_sites(predictor: RegressionPredictor, corpora: Path, step: int
     rows = rows.assign(severity=values).dropna(subset="severity")
     controls = rows.severity[rows.label == "healthy"]
     print_row("controls", len(controls), np.percentile(controls, [25, 50, 75]).round())
-    patients = rows[rows.label == "pathological"]
-    diagnoses = patients.diagnosis.value_counts().head(5).index
-    for name, group in {
-        "patients": patients,
-        **{d: patients[patients.diagnosis == d] for d in diagnoses},
-    }.items():
-        labels = np.repeat([0, 1], [len(controls), len(group)])
-        auc = roc_auc_score(labels, np.r_[controls, group.severity])
+    patients = rows.severity[rows.label == "pathological"]
+    print_row("patients", len(patients), np.percentile(patients, [25, 50, 75]).round())
+    threshold = read_model_card(SCREENING_MODEL)["severity_threshold"]
+    print_row(
+        f"AUC {roc_auc_score(rows.label == 'pathological', rows.severity):.2f}",
+        f"specificity {np.mean(controls <= threshold):.0%}",
+        f"sensitivity {np.mean(patients > threshold):.0%}",
+    )
+    paths = sorted(corpora.glob("coswara/*counting*"))
+    for name, start in (("development", 0), ("test", 1)):
+        values, declines = predict_severities(predictor, paths[start::_COSWARA_DEVELOPMENT_PERIOD])
         print_row(
-            name, len(group), np.percentile(group.severity, [25, 50, 75]).round(), f"{auc:.3f}"
+            *(f"Coswara, {name} half", declines),
+            f"{np.sum(values > _MAX_HEALTHY_SEVERITY)} above {_MAX_HEALTHY_SEVERITY}",
+            f"{np.sum(values > threshold)} screened positive",
         )
-    paths = sorted(corpora.glob("coswara/*counting*"))[1::_COSWARA_DEVELOPMENT_PERIOD]
-    values, declines = predict_severities(predictor, paths)
-    print_row("Coswara", declines, np.nanpercentile(values, [25, 50, 75]).round())
 
 
 def measure_invariance(predictor: RegressionPredictor, corpora: Path, step: int) -> None:
@@ -114,14 +115,7 @@ def measure_invariance(predictor: RegressionPredictor, corpora: Path, step: int)
         )
         print_row(name, *np.round(statistics, 2), declines)
 
-    rooms = [load_signal(path) for path in sorted(corpora.glob("rooms/*.flac"))]
-
-    def apply_real_room(signal: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
-        room = rooms[random.integers(len(rooms))]
-        return apply_impulse_response(signal, soxr.resample(*room, rate))
-
     conditions = [CONDITIONS[name] for name in _CONDITION_NAMES]
-    conditions += [_AAC_64, Condition("real room", apply_real_room)]
     natives = sorted(corpora.glob("svd-native/*-phrase.wav"))
     phrases = [next(corpora.glob(f"svd/*/sentences/{path.stem}.*")) for path in natives]
     for corpus, paths in {"PVQD": list_sessions(corpora)[:: 8 * step], "SVD": phrases}.items():

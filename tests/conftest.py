@@ -20,6 +20,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the long workflow tests, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "workflow")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def single_blas_thread():
     """For speed in this process only: workflow runs must set their own limit."""
