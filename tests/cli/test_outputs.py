@@ -50,11 +50,18 @@ def test_a_closed_pipe_gives_no_traceback():
 def test_a_clone_ignores_the_files_that_the_docs_have_users_create(tmp_path):
     (tmp_path / ".gitignore").write_bytes((ROOT / ".gitignore").read_bytes())
     names = ["recordings.xlsx", "mine.yaml", "scores.csv", "new.wav", "audio/001.m4a", "src/a.py"]
-    names += ["my_features.py", "scripts/best.py", "scripts/scores.csv", "analysis.ipynb"]
+    names += [
+        "my_features.py",
+        "scripts/best.py",
+        "scripts/fast.c",
+        "scripts/scores.csv",
+        "analysis.ipynb",
+    ]
     names += ["results/mine.py", "partitions/mine.csv", ".venv/library.py"]
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     run_command(["git", "init", "--quiet"], cwd=tmp_path)
     stdout = run_command(["git", "ls-files", "--others", "--exclude-standard"], cwd=tmp_path)
-    assert stdout.split() == [".gitignore", "my_features.py", "scripts/best.py", "src/a.py"]
+    scripts = ["scripts/best.py", "scripts/fast.c"]
+    assert stdout.split() == [".gitignore", "my_features.py", *scripts, "src/a.py"]
