@@ -91,8 +91,8 @@ def test_a_column_of_the_recordings_table_is_refused(tmp_path, cohort, name, exp
         import_with_column(tmp_path, cohort, name, cohort.eval(expression) * 1.0)
 
 
-def plan_origins(dataset, datasets):
-    """Return the origins of `dataset`. The corpora north and south both have the ID `0.wav`."""
+def plan_two_corpora(datasets, **settings):
+    """Return the plan of `datasets`. The corpora north and south both have the ID `0.wav`."""
     for site in ("north", "south"):
         Path(site).mkdir(exist_ok=True)
         rows = [
@@ -102,8 +102,24 @@ def plan_origins(dataset, datasets):
         Path(site, "t.csv").write_text("\n".join(["path,speaker,label", *rows]))
     corpora = {site: {"kind": "table", "path": f"{site}/t.csv"} for site in ("north", "south")}
     corpora["pooled"] = {"kind": "pool", "members": list(corpora)}
-    plan = build_plan({"datasets": datasets, "corpora": corpora, "folds": 2})
-    return plan.get_origins(TaskKey(dataset, "recording"))
+    return build_plan({"datasets": datasets, "corpora": corpora, "folds": 2, **settings})
+
+
+def plan_origins(dataset, datasets):
+    return plan_two_corpora(datasets).get_origins(TaskKey(dataset, "recording"))
+
+
+def test_outside_predictions_of_two_corpora_need_a_dataset_column(working_directory):
+    settings = {
+        "systems": ["mine"],
+        "system_definitions": {"mine": {"predictions": "a.csv", "threshold": 0}},
+    }
+    Path("a.csv").write_text("recording,fold,score\n0.wav,1,1\n")
+    [problem] = plan_two_corpora(["north", "south"], **settings).problems
+    assert "a.csv needs a `dataset` column" in problem
+    assert not plan_two_corpora(["north"], **settings).problems
+    Path("a.csv").write_text("dataset,recording,fold,score\nnorth,0.wav,1,1\n")
+    assert not plan_two_corpora(["north", "south"], **settings).problems
 
 
 @pytest.mark.parametrize(

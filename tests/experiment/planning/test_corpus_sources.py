@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soxr
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support import (
     ROOT,
@@ -18,10 +18,10 @@ from support import (
 )
 
 from avdd.core.errors import AvddError
-from avdd.experiment.config.keys import TaskKey
+from avdd.experiment.config.keys import ExperimentKey, Split, TaskKey
 from avdd.experiment.config.loading import resolve_config
 from avdd.experiment.config.redaction import format_redacted_config
-from avdd.experiment.config.settings import CorpusSettings, Selection
+from avdd.experiment.config.settings import CorpusSettings, Selection, SystemDefinition
 from avdd.experiment.corpora.base import read_corpus
 from avdd.experiment.corpora.manifest import build_recordings_table
 from avdd.experiment.corpora.selection import get_exclusion_mask, get_selection_mask
@@ -29,6 +29,12 @@ from avdd.experiment.datasets.cohort import build_cohort
 from avdd.experiment.datasets.dataset import select_rows
 from avdd.experiment.datasets.extraction import Extraction, extract_features
 from avdd.experiment.datasets.inspection import inspect_dataset
+from avdd.experiment.datasets.loader import DatasetLoader
+from avdd.experiment.evaluation.aggregation import get_excluded_recordings
+from avdd.experiment.evaluation.predictions import write_recording_tables
+from avdd.experiment.reporting.manuscript.tables import build_demographics_table
+from avdd.experiment.reporting.summaries import iter_flows, summarize_corpora
+from avdd.experiment.training.cross_validation import evaluate_outside_split
 from avdd.features.spec import ExtractorOptions
 
 CLINIC = {"kind": "table", "path": "clinic.csv"}
@@ -214,9 +220,10 @@ def draw_exclusions(draw, visits):
     return entries, removed
 
 
-@settings(max_examples=12)
+# Shrinking a failure takes minutes.
+@settings(max_examples=8, phases=[Phase.generate])
 @given(st.data())
-def test_exactly_the_selected_rows_reach_the_cohort_and_the_models(working_directory, data):
+def test_exactly_the_selected_rows_reach_the_models_and_the_tables(working_directory, data):
     speaker_indices = np.arange(14).repeat(2)
     visits = pd.DataFrame(
         {
@@ -248,16 +255,56 @@ def test_exactly_the_selected_rows_reach_the_cohort_and_the_models(working_direc
     expected["pooled"] = (expected["young"] | expected["old"]) - removed
 
     name = data.draw(st.sampled_from(["pooled", "pooled", "young"]))
-    corpus = build_plan(get_config(name, pooled=pool, **corpora)).corpora[name]
+    plan = build_plan(get_config(name, pooled=pool, **corpora))
     kept = visits.loc[sorted(expected[name])]
-    for audio_type, paths in (
-        ("vowel_a", kept.path),
-        ("phrase", kept.path[kept.audio_type == "session"]),
-    ):
+    silent_paths = data.draw(st.sets(st.sampled_from(visits.path.tolist()), max_size=2))
+    rows_by_type = {"vowel_a": kept, "phrase": kept[kept.audio_type == "session"]}
+    cohorts = {}
+    for audio_type, rows in rows_by_type.items():
+        corpus = plan.corpora[name]
         inspected = inspect_without_audio(corpus.listings[audio_type])
+        inspected.loc[inspected.path.isin(silent_paths) & inspected.is_selected, "reason"] = (
+            "silent"
+        )
         cohort = build_cohort(corpus.all_recordings[audio_type], inspected, corpus.partition.folds)
-        assert sorted(cohort.path) == sorted(paths)
-        assert sorted(select_rows([cohort], "both").path) == sorted(paths)
+        assert sorted(cohort.path) == sorted(rows.path)
+        assert sorted(select_rows([cohort], "both").path) == sorted(set(rows.path) - silent_paths)
+        cohorts[audio_type] = cohort.assign(duration=1.0, loudness=0.0, rate=16000, band_rate=16000)
+    check_tables(plan, cohorts["vowel_a"], kept, silent_paths)
+
+
+def check_tables(plan, cohort, kept, silent_paths):
+    """Check that the tables from `cohort` have the visits `kept`, and exclude `silent_paths`."""
+    task = TaskKey(*cohort[["dataset", "audio_type"]].iloc[0])
+    key, usable = ExperimentKey(*task, "both"), kept[~kept.path.isin(silent_paths)]
+    cohort.to_parquet("cohort.parquet")
+    loader = DatasetLoader({task: "cohort.parquet"})
+    dataset = loader.load_dataset(key)
+    # Every score is wrong, so misclassified.csv lists every recording.
+    scores = dataset.rows.assign(score=np.where(dataset.rows.is_pathological, -1, 1))
+    scores[["recording", "fold", "score"]].to_parquet("scores.parquet")
+    definition = SystemDefinition(predictions="scores.parquet", threshold=0)
+    results = [evaluate_outside_split(dataset, "mine", Split(k), definition) for k in dataset.folds]
+    predictions = pd.concat(result.predictions for result in results)
+    predictions.to_parquet("predictions.parquet")
+    table_paths = ("recordings.csv", "misclassified.csv")
+    write_recording_tables(loader, [key], "predictions.parquet", 0.5, table_paths)
+
+    def list_paths(table):
+        return sorted(table.recording.str.extract(r"(\d+\.wav)")[0])
+
+    for table in (predictions, *map(pd.read_csv, table_paths)):
+        assert list_paths(table) == sorted(usable.path)
+    assert list_paths(get_excluded_recordings(cohort)) == sorted(set(kept.path) & silent_paths)
+    assert sum(result.metrics.n_test.sum() for result in results) == len(usable)
+    expected_counts = usable.groupby("label").speaker.agg(["nunique", "size"]).to_numpy()
+    for counts in (
+        summarize_corpora(cohort)[["Speakers", "Recordings"]],
+        build_demographics_table(cohort).to_frame()[["Speakers", "Files"]],
+    ):
+        assert np.array_equal(counts.astype(int), expected_counts)
+    [(_, steps)] = iter_flows(cohort, plan.coverage)
+    assert [int(steps[index].lines[1].split()[0]) for index in (0, -2)] == [28, len(kept)]
 
 
 @pytest.mark.parametrize(

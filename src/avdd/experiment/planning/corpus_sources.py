@@ -131,12 +131,13 @@ def build_dataset_rows(
     return _apply_selection(rows, dataset, config.corpora[dataset], notes)
 
 
+def get_location(settings: CorpusSettings) -> tuple[object, ...]:
+    """Return a value that is equal for all entries of `corpora` that read the same files."""
+    return settings.kind, Path(settings.path).expanduser().resolve(), settings.sheet
+
+
 def _get_corpus_id(source: CorpusSource, config: Config) -> str:
     """Return a name that is equal for all entries of `corpora` that read the same speakers."""
-
-    def get_location(settings: CorpusSettings) -> tuple[object, ...]:
-        return settings.kind, Path(settings.path).expanduser().resolve(), settings.sheet
-
     if source.settings.kind not in USER_CORPUS_KINDS:
         return source.settings.kind if _is_public(source.settings) else source.lineage[-1]
     location = get_location(source.settings)

@@ -37,6 +37,7 @@ from avdd.experiment.planning.corpus_sources import (
     build_dataset_rows,
     build_fixed_partition,
     build_repeated_partition,
+    get_location,
     read_sources,
 )
 from avdd.experiment.planning.layout import Layout
@@ -46,6 +47,7 @@ from avdd.experiment.planning.regression_plan import (
     find_target_problems,
     select_regressions,
 )
+from avdd.tables.values import format_recordings, read_value_table
 
 _MEASURED_COLUMNS = ("duration", "loudness", "rate", "codec", *ARTIFACT_COLUMNS)
 _DEFAULT_AUDIO_TYPES = ("vowel_a", "phrase")
@@ -132,7 +134,9 @@ class Plan:
         coverage = {}
         for task in self.tasks:
             listed_count = present_count = 0
-            for source in self.corpora[task.dataset].sources:
+            # Selections of one corpus each list all its recordings.
+            sources = {get_location(s.settings): s for s in self.corpora[task.dataset].sources}
+            for source in sources.values():
                 count = int((source.manifest.recordings.audio_type == task.audio_type).sum())
                 # A partial download of SVD has only that part's metadata.
                 minimum = SVD_VISIT_COUNT if source.settings.kind == "svd" else count
@@ -394,6 +398,28 @@ def _describe_coverage(plan: Plan, task: TaskKey) -> Iterator[str]:
         yield f"{' '.join(task)} has no published lists, so it is split by speaker"
 
 
+def _find_ambiguous_predictions(plan: Plan) -> Iterator[str]:
+    """Yield a problem for each table of outside predictions whose rows would serve two corpora."""
+    config = plan.config
+    if not (systems := [name for name in config.outside_systems if name in config.systems]):
+        return
+    paths = defaultdict(set)
+    for task in config.get_tasks(plan.experiments):
+        for recording, path in plan.get_recordings(task)[["recording", "path"]].to_numpy():
+            paths[recording].add(os.path.abspath(path))  # noqa: PTH100 (no file system access)
+    ambiguous = sorted(recording for recording in paths if len(paths[recording]) > 1)
+    for name in systems:
+        path = Path(str(config.system_definitions[name].predictions))
+        try:
+            if ambiguous and "dataset" not in read_value_table(path, ["recording"]):
+                yield (
+                    f"system {name}: {path} needs a `dataset` column that names each row's corpus: "
+                    f"two corpora have other audio under the ID of {format_recordings(ambiguous)}."
+                )
+        except AvddError as error:
+            yield str(error)
+
+
 def _find_config_problems(plan: Plan, known_audio_types: set[str]) -> Iterator[str]:
     config = plan.config
     requested_types = {
@@ -438,7 +464,8 @@ def _find_config_problems(plan: Plan, known_audio_types: set[str]) -> Iterator[s
                 f"takes at most {limits.MAX_FIT_ROWS:,}. Keep fewer per speaker, or split them "
                 "into audio types."
             )
-    yield from find_own_method_problems(config, get_feature_sets(config))
+    own_method_problems = list(find_own_method_problems(config, get_feature_sets(config)))
+    yield from own_method_problems or _find_ambiguous_predictions(plan)
     for encoder in filter(None, map(config.get_encoder, get_feature_sets(config))):
         from avdd.features.encoder import require_encoder_libraries
 
