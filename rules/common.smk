@@ -22,6 +22,9 @@ from avdd.experiment.config import settings as stage_settings
 from avdd.experiment.config.keys import GENDERS, ExperimentKey, Shard, get_base_name
 from avdd.experiment.config.redaction import format_redacted_config
 from avdd.experiment.config.registry import STUDIES, SYSTEMS
+from avdd.experiment.corpora.manifest import AUDIO_COLUMNS
+from avdd.experiment.datasets.dataset import get_columns
+from avdd.experiment.datasets.loader import hash_cohort_columns
 from avdd.experiment.datasets.published import PUBLISHED_LISTS_URL
 from avdd.experiment.planning import resources as estimates
 from avdd.experiment.planning.job_inputs import JobInputs

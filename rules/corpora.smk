@@ -1,6 +1,6 @@
 # From a corpus on disk to its cohort: checked recordings, each in a fold.
 
-PARTITION_DIGEST = hashed(get_partition)
+PARTITION_DIGESTS = hashed(lambda w: get_partition(w).folds_by_repeat)
 
 
 checkpoint download:
@@ -57,7 +57,13 @@ rule list_audio:
         "results/logs/list_audio/{dataset}/{audio_type}.log",
     localrule: True
     params:
-        **track(is_data=True, listing=hashed(get_listing)),
+        **track(
+            is_data=True,
+            listing=hashed(get_listing),
+            source_columns=hashed(
+                lambda w: jobs.get_source_columns(w.dataset, w.audio_type, AUDIO_COLUMNS)
+            ),
+        ),
     run:
         from avdd.core.io import write_parquet
 
@@ -92,7 +98,11 @@ rule copy_partition:
         "results/logs/copy_partition/{dataset}.log",
     localrule: True
     params:
-        **track(is_data=True, partition=PARTITION_DIGEST),
+        **track(
+            is_data=True,
+            partition=PARTITION_DIGESTS,
+            stored_files=rerun_only(hashed(lambda w: get_partition(w).files)),
+        ),
     run:
         from avdd.experiment.datasets.partitions import save_partitions
 
@@ -113,9 +123,10 @@ rule select_cohort:
     params:
         **track(
             is_data=True,
-            recordings=hashed(get_recordings),
-            source_rows=hashed(lambda w: jobs.get_source_rows(w.dataset, w.audio_type)),
-            partition=PARTITION_DIGEST,
+            hash_parts=lambda _, path: hash_cohort_columns(path),
+            recordings=hashed(lambda w: get_columns(get_recordings(w))),
+            source_columns=hashed(lambda w: jobs.get_source_columns(w.dataset, w.audio_type)),
+            partition=PARTITION_DIGESTS,
             partition_kind=settings.partition,
             max_excluded=rerun_only(settings.max_excluded),
         ),

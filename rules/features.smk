@@ -1,10 +1,19 @@
 # Features. The rows of earlier runs are cached, so only new audio is extracted.
 # The wildcard `variant` is empty, or `.augmented` for the recordings' simulated copies.
 
+
+def get_augmentation(wildcards):
+    return jobs.get_augmentation(wildcards.feature_set) if wildcards.get("variant") else None
+
+
 EXTRACTION_PARAMS = {
     "task": get_task,
     "options": lambda w: jobs.get_extractor_options(w.feature_set),
-    "augmentation": lambda w: jobs.get_augmentation(w.feature_set) if w.get("variant") else None,
+    # The number of copies is the largest among the selected systems.
+    "augmentation": rerun_only(get_augmentation),
+    "simulation": lambda w: (value := get_augmentation(w)) and (value.seed, value.excerpt_seconds),
+    # The copies follow from the recordings' features and a model's own `augmentation`.
+    "hash_parts": lambda w, _: {} if w.get("variant") else None,
     "user_extractor": hashed(lambda w: jobs.hash_user_extractor(w.feature_set)),
     "cache_directory": rerun_only(settings.cache_directory),
     "code": lambda w: jobs.get_extraction_code(w.feature_set),

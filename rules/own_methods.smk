@@ -15,7 +15,9 @@ rule import_features:
     params:
         **track(
             is_data=True,
-            origins=lambda w: get_plan().get_origins(get_task(w)),
+            # Its other attributes only decide whether the table is refused.
+            origins=rerun_only(lambda w: get_plan().get_origins(get_task(w))),
+            corpora=lambda w: get_plan().get_origins(get_task(w)).corpora,
             table=lambda w: get_file_signature(get_feature_table(w)),
         ),
     run:

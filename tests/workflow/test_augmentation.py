@@ -98,3 +98,13 @@ def test_the_robust_system_sets_its_own_copies_and_accepts_their_channels(tmp_pa
     decisions = avdd.predict(tmp_path / model_path, tmp_path / "site").decision
     # Guessing gets 14 of 16 right once in 500 runs.
     assert (decisions == ["healthy", "pathological"] * 8).sum() >= 14
+
+
+def test_a_system_with_fewer_copies_moves_no_model(run_directory):
+    """It comes last, since it replaces a file of `run_directory`."""
+    single = {"feature_sets": ["spectral"], "augmentation": {"copies": 1}}
+    definitions = CONFIG["system_definitions"] | {"single": single}
+    config = CONFIG | {"systems": ["single"], "system_definitions": definitions}
+    target = "results/features/clinic/recording/spectral.augmented.parquet"
+    assert "Moved to" not in run_workflow(run_directory, config, target)
+    assert len(pd.read_parquet(run_directory / target, columns=["recording"])) == 30

@@ -1,5 +1,7 @@
 """A stateful property test: whatever is edited and built, each output equals a fresh build's.
 
+A requested output is exactly a fresh build's, even if the user edited it. Any other is a fresh
+build's followed by the user's edits, or is in results/stale/. Every edit is in one of the two.
 AVDD_HISTORY_COUNT sets the number of seeded histories.
 """
 
@@ -7,6 +9,7 @@ import io
 import itertools
 import os
 import random
+import re
 import shutil
 import zipfile
 
@@ -24,6 +27,9 @@ TARGETS = [
     f"{MODELS}/none/final.model",
 ]
 RESULT_AREAS = ("features", "folds", "manuscript", "models", "tables")
+# The balancings and the repeats of a run for more results, and of one for fewer.
+SELECTIONS = [(("none", "class_weight"), 2), (("none",), 1)]
+EDITS_PATTERN = re.compile(rb"(<edit \d+>)+\Z")
 FEATURE_MODULE = """
 import numpy as np
 
@@ -39,19 +45,21 @@ class Study:
         self.directory, self.rng = directory, rng
         shutil.rmtree(directory / "results")
         self.counter = itertools.count(2)
-        self.strength, self.prevalence, self.balancing = 1, 0.5, ("none", "class_weight")
+        self.strength, self.prevalence, self.selection = 1, 0.5, SELECTIONS[0]
         (directory / "moments.py").write_text(FEATURE_MODULE.format(power=1))
-        # By output, the balancings under which it was built, and its date then.
+        # By output, the selection under which it was built, and its latest modification time.
         self.builds = {}
         self.edits = []
-        # By balancings, a fresh build's outputs from the current data and settings.
+        # By selection, a fresh build's outputs from the current data and settings.
         self.references = {}
 
-    def get_config(self, balancing):
+    def get_config(self, selection):
+        balancing, repeats = selection
         system = {"feature_sets": ["moments"], "parameters": {"C": self.strength}}
         return STUDY_CONFIG | {
             "folds": 2,
             "balancing": list(balancing),
+            "repeats": repeats,
             "prevalence": self.prevalence,
             "feature_sets": {"moments": {"function": "moments:extract"}},
             "systems": ["mine"],
@@ -77,40 +85,40 @@ class Study:
         (self.directory / "moments.py").write_text(FEATURE_MODULE.format(power=power) + "#" * power)
         self.references.clear()
 
-    def select_balancings(self):
-        self.balancing = ("none",) if len(self.balancing) > 1 else ("none", "class_weight")
+    def switch_selection(self):
+        self.selection = SELECTIONS[1 - SELECTIONS.index(self.selection)]
 
-    def edit_output(self):
-        if outputs := sorted(read_outputs(self.directory)):
-            self.edits.append(f"edit {next(self.counter)}.".encode())
-            with (self.directory / self.rng.choice(outputs)).open("ab") as file:
-                file.write(self.edits[-1])
+    def edit_output(self, name):
+        self.edits.append(f"<edit {next(self.counter)}>".encode())
+        with (self.directory / name).open("ab") as file:
+            file.write(self.edits[-1])
+        self.builds[name] = self.builds[name][0], (self.directory / name).stat().st_mtime_ns
 
-    def build_reference(self, balancing):
-        if balancing not in self.references:
+    def build_reference(self, selection):
+        if selection not in self.references:
             directory = self.directory.with_suffix(f".fresh{next(self.counter)}")
             ignore = shutil.ignore_patterns("results", ".snakemake", "__pycache__")
             shutil.copytree(self.directory, directory, ignore=ignore)
             # The cache's own tests show that it changes no value.
             cache = {"cache_directory": str(self.directory.with_suffix(".cache"))}
-            run_workflow(directory, self.get_config(balancing) | cache, *TARGETS)
-            self.references[balancing] = read_outputs(directory)
-        return self.references[balancing]
+            run_workflow(directory, self.get_config(selection) | cache, *TARGETS)
+            self.references[selection] = read_outputs(directory)
+        return self.references[selection]
 
     def build_and_check(self, targets, has_changed):
         previous_outputs = read_outputs(self.directory)
-        run_workflow(self.directory, self.get_config(self.balancing), *targets)
+        run_workflow(self.directory, self.get_config(self.selection), *targets)
         outputs = read_outputs(self.directory)
         assert set(targets) <= outputs.keys()
         assert has_changed or previous_outputs.keys() <= outputs.keys()
         for name, content in outputs.items():
-            if any(edit in content for edit in self.edits):
-                continue
-            date = (self.directory / name).stat().st_mtime_ns
-            if name in targets or self.builds.get(name, ((), 0))[1] != date:
-                self.builds[name] = self.balancing, date
+            modification_time = (self.directory / name).stat().st_mtime_ns
+            if name in targets or self.builds.get(name, ((), 0))[1] != modification_time:
+                self.builds[name] = self.selection, modification_time
+            unedited = EDITS_PATTERN.sub(b"", content)
+            assert name not in targets or content == unedited, name
             expected = self.build_reference(self.builds[name][0])[name]
-            assert parse_output(name, content) == parse_output(name, expected), name
+            assert parse_output(name, unedited) == parse_output(name, expected), name
         stale_paths = filter(os.path.isfile, self.directory.glob("results/stale/**"))
         contents = [*outputs.values(), *(path.read_bytes() for path in stale_paths)]
         for edit in self.edits:
@@ -118,12 +126,17 @@ class Study:
 
 
 def parse_output(name, content):
-    """A skops archive holds memory addresses. The model's header has its parameters and scores."""
-    if not name.endswith(".model"):
+    """Return `content`; of an archive, its members. Of an estimator, only its fitted arrays."""
+    if not name.endswith((".model", ".skops")):
         return content
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = (member for member in archive.namelist() if not member.endswith(".skops"))
-        return {member: archive.read(member) for member in members}
+        members = {member: archive.read(member) for member in archive.namelist()}
+    if name.endswith(".model"):
+        return {member: parse_output(member, value) for member, value in members.items()}
+    # skops names its arrays by their memory addresses, which its schema holds too.
+    arrays = sorted(value for member, value in members.items() if member.endswith(".npy"))
+    assert arrays
+    return arrays
 
 
 def read_outputs(directory):
@@ -135,11 +148,18 @@ def read_outputs(directory):
 def test_every_output_is_current_or_moved_and_no_edit_is_lost(study, seed):
     rng = random.Random(seed)
     state = Study(study, rng)
-    state.build_and_check(TARGETS, has_changed=False)
+    state.build_and_check(targets := TARGETS, has_changed=False)
     changes = [state.edit_label, state.edit_setting, state.edit_code]
-    steps = [*changes, state.select_balancings, state.edit_output, *rng.sample(changes, seed % 3)]
+    steps = [*changes, state.switch_selection, None]
+    steps += rng.sample(steps, seed % 3)
     for step in rng.sample(steps, len(steps)):
-        step()
-        if rng.random() < 0.5:
-            state.edit_output()
-        state.build_and_check(rng.sample(TARGETS, rng.randint(1, 3)), step in changes)
+        if step:
+            step()
+            targets = rng.sample(TARGETS, rng.randint(1, 3))
+            edited_outputs = rng.sample(sorted(read_outputs(study)), rng.randint(0, 2))
+        else:
+            # The last targets are up to date, so only their edits can make a job run again.
+            edited_outputs = targets
+        for name in edited_outputs:
+            state.edit_output(name)
+        state.build_and_check(targets, step in changes)

@@ -42,8 +42,22 @@ def test_a_deleted_fold_is_rebuilt_alone_with_the_same_content(study):
 
 
 def test_forcing_a_folds_target_retrains_it(study):
-    run_workflow(study, STUDY_CONFIG, "--force", FOLD_TARGET)
+    output = run_workflow(study, STUDY_CONFIG, "--force", FOLD_TARGET)
     assert get_finished_rules(study) == ["train_fold", "gather_fold"]
+    # The console has the progress, and only the log has each job.
+    assert "2 of 2 steps" in output and "train_fold" not in output
+
+
+def test_an_edited_output_is_rebuilt_only_if_it_is_requested(study):
+    # An input of a target rule, an output of one, and a model that neither needs.
+    names = ["tables/table3.md", "manuscript/methods.tex", "models/*/*/*/*/none/final.model"]
+    paths = [next(study.glob(f"results/{name}")) for name in names]
+    expected = [paths[0].read_text(), paths[1].read_text(), "edited"]
+    for path in paths:
+        path.write_text("edited")
+    run_workflow(study, STUDY_CONFIG, "tables", "write_methods")
+    assert [path.read_text() for path in paths] == expected
+    assert [path.read_text() for path in study.glob("results/stale/*/*")] == ["edited"] * 2
 
 
 def test_forcing_extraction_replaces_the_cached_features(study):

@@ -5,6 +5,7 @@ tests/experiment/provenance has the cases; these check that the rules reach them
 
 import shutil
 
+import numpy as np
 import pandas as pd
 from support import (
     ROOT,
@@ -15,11 +16,13 @@ from support import (
     run_command,
     run_snakemake,
     run_workflow,
+    write_clinic_corpus,
 )
 
 from avdd import load_model
 
 FINAL_MODEL = f"{STUDY_MODELS}/none/final.model"
+LISTING = "results/audio/clinic/recording/listing.parquet"
 
 
 def get_stale_path(study, output):
@@ -65,6 +68,50 @@ def test_rebuilding_a_fold_with_fewer_balancings_moves_nothing(study):
     run_workflow(study, STUDY_CONFIG | {"balancing": ["none"]}, target)
     assert set(pd.read_csv(study / target).balancing) == {"none"}
     assert not (study / "results/stale").exists()
+
+
+def test_a_run_for_fewer_results_moves_only_what_a_later_edit_outdates(study):
+    rows = pd.read_csv(study / "clinic.csv")
+    rows.assign(vhi=rows.index * 7 % 24, room=["a", "b"] * 12).to_csv(
+        study / "clinic.csv", index=False
+    )
+    # The IDs of the recordings are paths from the table's directory.
+    recordings = pd.read_parquet(study / "results/cohorts/clinic/recording.parquet").recording
+    features = pd.DataFrame({"recording": recordings, "x": np.random.default_rng(0).random(24)})
+    features.to_csv(study / "features.csv", index=False)
+    fewer = STUDY_CONFIG | {
+        "folds": 2,
+        "balancing": ["none"],
+        "systems": ["mine"],
+        "feature_sets": {"imported": {"table": "features.csv"}},
+        "system_definitions": {"mine": {"feature_sets": ["imported"]}},
+    }
+    more = fewer | {"repeats": 2, "targets": ["vhi"], "tsne": {"color_by": ["room"]}}
+    models = [FINAL_MODEL.replace("paper/none", f"mine/{name}") for name in ("none", "vhi")]
+    run_workflow(study, more, *models)
+    # The first target leaves the cohort as it is, and the second writes it with fewer columns.
+    for target in (LISTING, "results/cohorts/clinic/recording.parquet"):
+        assert "Moved to" not in run_workflow(study, fewer, target)
+
+    rows.assign(vhi=rows.index, room="a").to_csv(study / "clinic.csv", index=False)
+    run_workflow(study, more, LISTING)
+    assert not (study / models[1]).exists()
+
+
+def test_a_withdrawal_reaches_an_audio_type_that_is_not_run(tmp_path):
+    rows = write_clinic_corpus(tmp_path, 12).assign(audio_type=["vowel_a"] * 6 + ["phrase"] * 6)
+    rows.to_csv(tmp_path / "clinic.csv", index=False)
+    config = STUDY_CONFIG | {"folds": 2}
+    features = "results/features/clinic/phrase/spectral.parquet"
+    run_workflow(tmp_path, config, features)
+    (tmp_path / rows.path[11]).unlink()
+    rows[:11].to_csv(tmp_path / "clinic.csv", index=False)
+    run_workflow(
+        tmp_path, config | {"audio_types": ["vowel_a"]}, LISTING.replace("recording", "vowel_a")
+    )
+    chunks = tmp_path.glob("results/cache/*/features/*/*.npz")
+    assert sum(len(np.load(path)["keys"]) for path in chunks) == 5
+    assert get_stale_path(tmp_path, features).exists()
 
 
 def test_a_new_estimator_parameter_moves_the_final_model_of_that_system(study):

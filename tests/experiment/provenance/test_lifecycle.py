@@ -60,9 +60,9 @@ def run_jobs(outputs=tuple(RULES), datasets=("clinic",), **overrides):
     """Bring `outputs` up to date, and return the reasons of each job and the moved files."""
     config, reasons = DEFAULTS | overrides, {}
     store, lifecycle = start_run(outputs)
-    read_paths = {path for output in outputs for path in RULES[output][0]}
+    required_paths = {path for output in outputs for path in RULES[output][0]}
     for job in (describe_job(output, config) for output in outputs):
-        job_reasons = find_rerun_reasons(store, job, read_paths)
+        job_reasons = find_rerun_reasons(store, job, required_paths)
         if job_reasons or not Path(job.outputs[0]).exists():
             reasons[job.outputs[0]] = job_reasons
             lifecycle.prepare_job(job)
@@ -142,7 +142,7 @@ def test_each_edit_is_kept_when_its_output_is_rebuilt(path, capsys):
     assert f"Your edited copy of {path} is now {get_stale_path(path)}." in capsys.readouterr().err
 
 
-def test_an_edit_stays_in_place_unless_a_job_reads_it():
+def test_an_edit_stays_in_place_unless_the_run_requires_its_file():
     for path in (MODEL, TABLE):
         Path(path).write_text("edited")
     assert run_jobs()[0] == {TABLE: {RerunReason.INVALID_OUTPUT}}

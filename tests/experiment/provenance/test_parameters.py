@@ -1,5 +1,7 @@
 import pandas as pd
+from support import DEFAULT_CONFIG, ROOT
 
+from avdd.experiment.config.loading import resolve_config
 from avdd.experiment.config.settings import SystemStudySettings
 from avdd.experiment.provenance.parameters import Wildcards, hashed, rerun_only, track
 
@@ -19,6 +21,11 @@ def test_a_selection_changes_the_digest_but_no_setting():
     ):
         assert hash_params(**params)[0] != digest
         assert hash_params(**params)[1] == hashes
+
+
+def test_fewer_repeats_or_panels_change_no_setting_of_the_whole_config():
+    more = resolve_config({"repeats": 2, "tsne": {"color_by": ["label", "age"]}}, ROOT)
+    assert hash_params(settings=more)[1] == hash_params(settings=DEFAULT_CONFIG)[1]
 
 
 def test_each_system_definition_has_a_hash_of_its_own():

@@ -29,6 +29,14 @@ def get_design(rows: pd.DataFrame) -> Design:
     return Design(rows.design.iloc[0]) if "design" in rows and len(rows) else Design.FOLDS
 
 
+def get_columns(rows: pd.DataFrame) -> dict[str, list[object]]:
+    """Return the values of each column of `rows`, and under `design` those of `get_design`.
+
+    Other columns than `design` may be absent because a run has fewer `repeats` or `targets`.
+    """
+    return {**{name: rows[name].tolist() for name in rows.columns}, "design": [get_design(rows)]}
+
+
 @dataclass(frozen=True)
 class Dataset:
     """The rows of one dataset, audio type and gender.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from avdd.core.fingerprint import hash_values
 from avdd.experiment.config.keys import (
     COMBINED_WEIGHTS,
     ExperimentKey,
@@ -13,10 +14,16 @@ from avdd.experiment.config.keys import (
     get_validation_feature_set,
 )
 from avdd.experiment.config.settings import TrainingSettings
-from avdd.experiment.datasets.dataset import Dataset, append_copy_rows, select_rows
+from avdd.experiment.datasets.dataset import Dataset, append_copy_rows, get_columns, select_rows
 from avdd.experiment.datasets.feature_store import FeatureTable, concatenate_tables, read_features
 
 _OTHER_SEX = {"female": "male", "male": "female"}
+
+
+def hash_cohort_columns(path: str) -> dict[str, str]:
+    """Return the hash of each of `get_columns` of the cohort file at `path`."""
+    columns = get_columns(pd.read_parquet(path, use_threads=False))
+    return {name: hash_values(values) for name, values in columns.items()}
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,11 @@ class DatasetPartition:
     # The folds of repeats 2, 3, ...
     later_repeats: list[Partition] = field(default_factory=list)
 
+    @property
+    def folds_by_repeat(self) -> dict[int, Partition]:
+        """`folds` and `later_repeats`, counted from 1."""
+        return dict(enumerate([self.folds, *self.later_repeats], start=1))
+
 
 def get_partition_file_name(dataset: str, fold_count: int, seed: int) -> str:
     """Return the file name of the partition of `dataset` with `fold_count` folds and `seed`."""

@@ -22,6 +22,7 @@ from avdd.experiment.config.keys import (
 )
 from avdd.experiment.config.loading import Config
 from avdd.experiment.config.registry import BALANCING_METHODS, STUDIES, SYSTEMS
+from avdd.experiment.datasets.dataset import get_columns
 from avdd.experiment.planning.layout import AUGMENTED_VARIANT, Layout, format_input_name
 from avdd.experiment.planning.own_methods import get_code_digest, hash_user_estimators
 from avdd.experiment.planning.plan import Plan
@@ -78,15 +79,25 @@ class JobInputs:
             self.get_plan().get_recordings(task)
         return task
 
-    def get_source_rows(self, dataset: str, audio_type: str) -> list[object]:
-        """Return what the corpora of `dataset` say of `audio_type`, even if the run omits that."""
+    def get_source_columns(
+        self, dataset: str, audio_type: str, columns: Sequence[str] | None = None
+    ) -> dict[str, object]:
+        """Return what the corpora of `dataset` say of `audio_type`, even if the run omits that.
+
+        It has their selections, and a key for each corpus and each of `columns`, by default all.
+        """
         sources = self.get_plan().corpora[dataset].sources
-        tables = (source.manifest.recordings for source in sources)
-        corpora = (self.config.corpora[name] for name in (dataset, *(s.name for s in sources)))
-        return [
-            *(rows[rows.audio_type == audio_type] for rows in tables),
-            *((corpus.selection, corpus.exclude) for corpus in corpora),
-        ]
+        corpora = {
+            name: self.config.corpora[name] for name in (dataset, *(s.name for s in sources))
+        }
+        values: dict[str, object] = {
+            "selections": [(name, c.selection, c.exclude) for name, c in corpora.items()]
+        }
+        for source in sources:
+            rows = source.manifest.recordings
+            rows = rows.loc[rows.audio_type == audio_type, list(columns or rows)]
+            values |= {f"{source.name}.{name}": cells for name, cells in get_columns(rows).items()}
+        return values
 
     def select_settings[Stage: settings.Settings](
         self, stage: type[Stage], systems: Sequence[str]

@@ -25,7 +25,7 @@ from avdd.experiment.planning.plan import Plan, create_plan
 from avdd.experiment.provenance.jobs import run_job
 from avdd.experiment.provenance.lifecycle import RunLifecycle, StudyOrigin
 from avdd.experiment.provenance.ownership import get_output_globs
-from avdd.experiment.provenance.parameters import Tracker
+from avdd.experiment.provenance.parameters import Tracker, Wildcards
 from avdd.experiment.provenance.records import Job, JobSettings, RecordStore
 from avdd.experiment.provenance.staleness import RerunReason, find_rerun_reasons
 
@@ -151,13 +151,14 @@ class WorkflowRun:
         dag = self._workflow.dag
         triggers = {None, *map(str, self._workflow.rerun_triggers)}
         jobs = [job for job in _select_tracked(dag.jobs) if not dag.finished(job)]
-        read_paths = {str(path) for job in jobs for path in job.input}
+        required_paths = _list_required_paths(dag)
         for job in jobs:
             if any(path.flags.get("checkpoint_target") for path in job.input):
                 continue
             if _require_tracker(job.rule).forces_inputs and self._is_forced(job):
                 dag.forcefiles.update(job.input)
-            for reason in find_rerun_reasons(self._records, self._describe_job(job), read_paths):
+            description = self._describe_job(job)
+            for reason in find_rerun_reasons(self._records, description, required_paths):
                 if _RERUN_TRIGGERS.get(reason) in triggers:
                     _add_reason(dag.reason(job), reason, job)
         await update_needrun(**options)
@@ -283,6 +284,13 @@ def _list_outputs(jobs: Iterable[Any]) -> set[str]:
     return {str(path) for job in jobs for path in job.output}
 
 
+def _list_required_paths(dag: Any) -> set[str]:
+    """Return the target files of `dag`, the outputs of its target rules, and every job's inputs."""
+    rule_jobs = (job for job in dag.targetjobs if job.rule in dag.targetrules)
+    inputs = (path for job in dag.jobs if not dag.finished(job) for path in job.input)
+    return _list_outputs(rule_jobs) | {str(path) for path in (*dag.targetfiles, *inputs)}
+
+
 def _describe_job(job: Any) -> Job:
     tracker, wildcards = _require_tracker(job.rule), dict(job.wildcards.items())
     source = hash_file(path) if (path := _get_script_path(job.rule)) else job.rule.run_func_src
@@ -294,6 +302,7 @@ def _describe_job(job: Any) -> Job:
         params_digest=tracker(job.wildcards),
         code_digest=hash_values(source, hash_code(*modules), tracker.get_code(wildcards)),
         is_data=tracker.is_data,
+        hash_parts=partial(tracker.hash_parts, Wildcards(wildcards)),
     )
 
 

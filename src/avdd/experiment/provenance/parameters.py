@@ -9,11 +9,13 @@ from avdd.core.fingerprint import hash_values
 from avdd.experiment.config.settings import Settings
 
 type WildcardValues = Mapping[str, str]
+# From a job's wildcards and the path of its output, to the value of `OutputRecord.parts`.
+type PartsFunction = Callable[[Any, str], Mapping[str, str] | None]
 
 # Config keys that say which results to compute, or where. They change no result's value.
 _SELECTION_KEYS = frozenset({
     "datasets", "test_datasets", "audio_types", "genders", "systems", "balancing", "studies",
-    "targets", "shard_size", "cache_directory",
+    "targets", "repeats", "tsne", "max_excluded", "shard_size", "cache_directory",
 })  # fmt: skip
 
 
@@ -37,14 +39,19 @@ def rerun_only(value: Any) -> Callable[[Any], Any]:
     return _RerunOnly(value)
 
 
-def hashed(function: Callable[[Any], object]) -> Callable[[Any], str]:
-    """Return a param that is the hash of `function(wildcards)`, for a table of the plan."""
-    digests: dict[frozenset[tuple[str, str]], str] = {}
+def hashed(function: Callable[[Any], object]) -> Callable[[Any], object]:
+    """Return a param that is the hash of `function(wildcards)`, or of each value of a mapping."""
+    digests: dict[frozenset[tuple[str, str]], object] = {}
 
     # Snakemake evaluates params again when a job starts, and hashing a corpus is slow.
-    def get_digest(wildcards: Any) -> str:
+    def get_digest(wildcards: Any) -> object:
         if (key := frozenset(wildcards.items())) not in digests:
-            digests[key] = hash_values(function(wildcards))
+            value = function(wildcards)
+            digests[key] = (
+                {str(name): hash_values(item) for name, item in value.items()}
+                if isinstance(value, Mapping)
+                else hash_values(value)
+            )
         return digests[key]
 
     return get_digest
@@ -57,6 +64,7 @@ class Tracker:
     params: Mapping[str, Any]
     code: Iterable[object] | Callable[[Any], Iterable[object]]
     is_data: bool
+    hash_parts: PartsFunction
     forces_inputs: bool
     _digests: dict[frozenset[tuple[str, str]], str] = field(default_factory=dict)
 
@@ -91,6 +99,7 @@ def track(
     *,
     code: Iterable[object] | Callable[[Any], Iterable[object]] = (),
     is_data: bool = False,
+    hash_parts: PartsFunction = lambda _wildcards, _path: None,
     forces_inputs: bool = False,
     **params: Any,
 ) -> dict[str, Any]:
@@ -99,13 +108,15 @@ def track(
     Args:
         code: What the job runs besides its imports: registry entries, and hashes of templates and
             library versions. A change reruns the job, and makes nothing stale.
-        is_data: Whether the outputs are the same whichever results a run selects. What is made
-            from them then depends on their content, and not on this job's params.
+        is_data: Whether what is made from the outputs depends on their content, and not on this
+            job's params. They must be the same whichever results a run selects, or have parts.
+        hash_parts: Hashes each part of an `is_data` output that has fewer parts in a run for fewer
+            results. What was made from it is stale only if a part of both versions differs.
         forces_inputs: Whether forcing the job also forces those that write its inputs.
         **params: Values, or functions of the wildcards. A change reruns the job, and makes all that
             was made from its old outputs stale, unless it is marked `rerun_only`.
     """
-    return {**params, "digest": Tracker(params, code, is_data, forces_inputs)}
+    return {**params, "digest": Tracker(params, code, is_data, hash_parts, forces_inputs)}
 
 
 def _evaluate(value: Any, wildcards: Any) -> Any:

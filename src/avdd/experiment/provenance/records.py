@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -31,7 +31,8 @@ class Job(NamedTuple):
         outputs: Their paths.
         params_digest: The hash of all its params, those that only select results included.
         code_digest: The hash of its code and library versions.
-        is_data: Whether its outputs are the same whichever results a run selects.
+        is_data: Whether what is made from its outputs depends on their content alone.
+        hash_parts: Returns the `OutputRecord.parts` of the output at a path.
     """
 
     settings: JobSettings
@@ -40,6 +41,7 @@ class Job(NamedTuple):
     params_digest: str = ""
     code_digest: str = ""
     is_data: bool = False
+    hash_parts: Callable[[str], Mapping[str, str] | None] = lambda _path: None
 
 
 class FileVersion(NamedTuple):
@@ -47,6 +49,13 @@ class FileVersion(NamedTuple):
 
     checksum: str
     signature: str = ""
+
+
+class DataParts(NamedTuple):
+    """The `OutputRecord.parts` of a data file, and the `JobSettings.hashes` of its job."""
+
+    parts: Mapping[str, str]
+    settings: Mapping[str, str]
 
 
 class OutputRecord(NamedTuple):
@@ -60,6 +69,8 @@ class OutputRecord(NamedTuple):
         inputs: By path, the checksum of each input; it is empty for a file without a record.
         jobs: Its own job, and every job between that and `data_files`.
         data_files: By path, the checksum of each `is_data` output that `jobs` read.
+        parts: By name, the hash of each part of an `is_data` output, if it is compared by parts.
+        data_parts: By path, the version of each of `data_files` that has `parts`.
     """
 
     files: Mapping[str, FileVersion] | None = None
@@ -69,6 +80,8 @@ class OutputRecord(NamedTuple):
     inputs: Mapping[str, str] = {}
     jobs: Sequence[JobSettings] = ()
     data_files: Mapping[str, str] = {}
+    parts: Mapping[str, str] | None = None
+    data_parts: Mapping[str, DataParts] = {}
 
     @property
     def checksum(self) -> str:
@@ -119,13 +132,16 @@ class RecordStore:
 
     def record_job(self, job: Job) -> None:
         """Record the outputs of `job`, which has succeeded."""
-        jobs, data_files = [job.settings], {}
+        jobs, data_files, data_parts = [job.settings], {}, {}
         for path in job.inputs:
             if (source := self.read(path)) and source.is_data:
                 data_files[path] = source.checksum
+                if source.parts is not None:
+                    data_parts[path] = DataParts(source.parts, source.jobs[0].hashes)
             elif source:
                 jobs += source.jobs
                 data_files |= source.data_files
+                data_parts |= source.data_parts
         record = OutputRecord(
             params_digest=job.params_digest,
             code_digest=job.code_digest,
@@ -133,13 +149,14 @@ class RecordStore:
             inputs={path: self.get_checksum(path) for path in job.inputs},
             jobs=list({(j.rule, *sorted(j.wildcards.items())): j for j in jobs}.values()),
             data_files=data_files,
+            data_parts=data_parts,
         )
         for output in job.outputs:
             files = {
                 path: FileVersion(hash_content(path), get_signature(path))
                 for path in list_files(output)
             }
-            self._write(output, record._replace(files=files))
+            self._write(output, record._replace(files=files, parts=job.hash_parts(output)))
 
     def get_area(self, output: str) -> str:
         """Return the top-level directory or file of results/ that holds `output`."""
@@ -156,7 +173,8 @@ def _parse_record(output: str, content: dict[str, Any]) -> OutputRecord:
         return _migrate_format_1(output, content)
     files = content["files"] and {path: FileVersion(*v) for path, v in content["files"].items()}
     jobs = [JobSettings(*job) for job in content["jobs"]]
-    return OutputRecord(**content)._replace(files=files, jobs=jobs)
+    data_parts = {path: DataParts(*v) for path, v in content.get("data_parts", {}).items()}
+    return OutputRecord(**content)._replace(files=files, jobs=jobs, data_parts=data_parts)
 
 
 def _migrate_format_1(output: str, content: dict[str, Any]) -> OutputRecord:

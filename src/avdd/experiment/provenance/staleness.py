@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from avdd.experiment.provenance.ownership import is_edited
-from avdd.experiment.provenance.records import Job, JobSettings, RecordStore
+from avdd.experiment.provenance.records import Job, JobSettings, OutputRecord, RecordStore
 
 # Returns the `JobSettings.hashes` that a rule's job with these wildcards would have now.
 type SettingsFunction = Callable[[str, Mapping[str, str]], Mapping[str, str]]
@@ -23,21 +23,22 @@ class RerunReason(Enum):
 
 
 def find_rerun_reasons(
-    store: RecordStore, job: Job, read_paths: Collection[str]
+    store: RecordStore, job: Job, required_paths: Collection[str]
 ) -> set[RerunReason]:
     """Return the reasons to run `job` again, apart from missing outputs.
 
-    An edited output is a reason only if it is among `read_paths`, the inputs of the run's jobs.
+    An edited output is a reason only if it is among `required_paths`: the run's targets, and
+    the inputs of its jobs.
     """
     return {
         reason
         for output in job.outputs
-        for reason in _iter_reasons(store, job, output, output in read_paths)
+        for reason in _iter_reasons(store, job, output, output in required_paths)
     }
 
 
 def _iter_reasons(
-    store: RecordStore, job: Job, output: str, is_read: bool
+    store: RecordStore, job: Job, output: str, is_required: bool
 ) -> Iterator[RerunReason]:
     record = store.read(output)
     if record is None or record.files is None:
@@ -45,7 +46,7 @@ def _iter_reasons(
             yield RerunReason.INVALID_OUTPUT
         return
     is_incomplete = Path(output).is_dir() and not all(Path(path).exists() for path in record.files)
-    if is_incomplete or (is_read and is_edited(store, output)):
+    if is_incomplete or (is_required and is_edited(store, output)):
         yield RerunReason.INVALID_OUTPUT
     if record.params_digest != job.params_digest:
         yield RerunReason.PARAMS
@@ -82,8 +83,16 @@ def find_stale_outputs(
     def has_changed(job: JobSettings) -> bool:
         if "dataset" in job.wildcards and job.wildcards["dataset"] not in datasets:
             return False
-        hashes = get_hashes(job.rule, frozenset(job.wildcards.items()))
-        return any(hashes.get(name, digest) != digest for name, digest in job.hashes.items())
+        return _has_conflict(job.hashes, get_hashes(job.rule, frozenset(job.wildcards.items())))
+
+    def has_new_data(record: OutputRecord, path: str) -> bool:
+        current, used = store.read(path), record.data_parts.get(path)
+        if not used or not current or current.parts is None:
+            return store.get_checksum(path) not in ("", record.data_files[path])
+        # The settings of the parts that the file now lacks are not in its own record.
+        job = current.jobs[0]
+        absent = {name: value for name, value in used.settings.items() if name not in job.hashes}
+        return _has_conflict(used.parts, current.parts) or has_changed(job._replace(hashes=absent))
 
     @cache
     def get_datasets(output: str) -> set[str]:
@@ -100,10 +109,12 @@ def find_stale_outputs(
             return True
         return not get_datasets(output).isdisjoint(datasets) and (
             any(map(has_changed, record.jobs))
-            or any(
-                is_stale(path) or store.get_checksum(path) not in ("", checksum)
-                for path, checksum in record.data_files.items()
-            )
+            or any(is_stale(path) or has_new_data(record, path) for path in record.data_files)
         )
 
     return [output for output in store.list_outputs() if Path(output).exists() and is_stale(output)]
+
+
+def _has_conflict(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
+    """Return whether a key of both mappings has two values."""
+    return any(first[key] != second[key] for key in first.keys() & second.keys())
