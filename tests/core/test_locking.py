@@ -10,7 +10,9 @@ from avdd.core import locking
 from avdd.core.locking import hold_lock
 
 KILLED_HOLDER = """
-import errno, fcntl, os, pathlib, sys
+import errno, fcntl, os, pathlib, socket, sys
+# A lock of the same host could be broken by its process ID alone.
+socket.gethostname = lambda: "another-node"
 from avdd.core import locking
 def fail(*_): raise OSError(errno.ENOLCK, "no locks")
 fcntl.flock, locking._LEASE_SECONDS = fail, 0.2
@@ -40,7 +42,7 @@ def test_a_lock_excludes_others_until_it_is_released(error_number, tmp_path, mon
         pass
 
 
-def test_a_killed_holder_blocks_nobody_without_flock(tmp_path, monkeypatch):
+def test_a_killed_holder_on_another_host_blocks_nobody_without_flock(tmp_path, monkeypatch):
     subprocess.run([sys.executable, "-c", KILLED_HOLDER, tmp_path / ".lock"], check=False)
     assert (tmp_path / ".lock.lease").exists()
     disable_flock(monkeypatch, errno.ENOLCK)

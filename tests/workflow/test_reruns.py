@@ -59,6 +59,10 @@ def test_an_edited_output_is_rebuilt_only_if_it_is_requested(study):
     assert [path.read_text() for path in paths] == expected
     assert [path.read_text() for path in study.glob("results/stale/*/*")] == ["edited"] * 2
 
+    paths[0].write_text("edited")
+    run_workflow(study, STUDY_CONFIG, f"results/{names[0]}")
+    assert paths[0].read_text() == expected[0]
+
 
 def test_forcing_extraction_replaces_the_cached_features(study):
     feature_sets = {"mine": {"function": f"{write_user_module(study, WEIGHTED_FEATURES)}:extract"}}
