@@ -124,6 +124,10 @@ def get_extraction_threads(wildcards):
     return workflow.cores if get_companions(wildcards) else get_core_count()
 
 
+def get_augmentation(wildcards):
+    return jobs.get_augmentation(wildcards.feature_set) if wildcards.get("variant") else None
+
+
 def get_feature_table(wildcards):
     return settings.feature_sets[get_base_name(wildcards.feature_set)].table
 

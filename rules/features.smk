@@ -1,11 +1,6 @@
 # Features. The rows of earlier runs are cached, so only new audio is extracted.
 # The wildcard `variant` is empty, or `.augmented` for the recordings' simulated copies.
 
-
-def get_augmentation(wildcards):
-    return jobs.get_augmentation(wildcards.feature_set) if wildcards.get("variant") else None
-
-
 EXTRACTION_PARAMS = {
     "task": get_task,
     "options": lambda w: jobs.get_extractor_options(w.feature_set),

@@ -259,9 +259,8 @@ def test_exactly_the_selected_rows_reach_the_models_and_the_tables(working_direc
     kept = visits.loc[sorted(expected[name])]
     silent_paths = data.draw(st.sets(st.sampled_from(visits.path.tolist()), max_size=2))
     rows_by_type = {"vowel_a": kept, "phrase": kept[kept.audio_type == "session"]}
-    cohorts = {}
+    corpus, cohorts = plan.corpora[name], {}
     for audio_type, rows in rows_by_type.items():
-        corpus = plan.corpora[name]
         inspected = inspect_without_audio(corpus.listings[audio_type])
         inspected.loc[inspected.path.isin(silent_paths) & inspected.is_selected, "reason"] = (
             "silent"
