@@ -64,6 +64,7 @@ class TargetHeader(BaseModel):
     asymptotes: Pair | None
     half_width: float
     short_interval: Pair | None = None
+    error_scale: tuple[Pair, Pair] | None = None
     bounds: tuple[float | None, float | None]
 
 

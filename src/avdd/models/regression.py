@@ -33,6 +33,17 @@ class ShortInterval(NamedTuple):
     half_width: float
 
 
+class ErrorScale(NamedTuple):
+    """The typical error at the lowest and the highest estimate. It is linear between them."""
+
+    estimates: tuple[float, float]
+    errors: tuple[float, float]
+
+    def __call__(self, estimates: np.ndarray) -> np.ndarray:
+        """Return the typical error of each of `estimates`."""
+        return np.interp(estimates, self.estimates, self.errors)
+
+
 @dataclass(frozen=True)
 class Link:
     """The scale on which a target is linear in the features.
@@ -63,9 +74,10 @@ class TargetRegressor:
     Attributes:
         scorer: Predicts the target on the scale of `link`.
         link: Maps scores to values of the target.
-        half_width: Of the prediction interval, on the scale of `link`.
+        half_width: Of the prediction interval, in units of `error_scale`.
         bounds: The values that the target can take.
         short_interval: Of a model that was also trained on excerpts.
+        error_scale: A model of format 2 has none, and its `half_width` is on the scale of `link`.
     """
 
     scorer: LinearScorer
@@ -73,6 +85,7 @@ class TargetRegressor:
     half_width: float
     bounds: Bounds
     short_interval: ShortInterval | None = None
+    error_scale: ErrorScale | None = None
 
     def __call__(self, x: np.ndarray, speech_seconds: float = math.inf) -> np.ndarray:
         """Return the fields of `Estimate`, shape (rows, 3), for features `x` (rows, columns).
@@ -83,5 +96,8 @@ class TargetRegressor:
         half_width = (
             short.half_width if short and speech_seconds < short.max_seconds else self.half_width
         )
-        scores = self.scorer(x)[:, None] + np.array([0, -1, 1]) * half_width
-        return np.clip(self.link.invert(scores), *self.bounds)
+        scores, offsets = self.scorer(x)[:, None], np.array([0, -1, 1]) * half_width
+        if self.error_scale is None:
+            return np.clip(self.link.invert(scores + offsets), *self.bounds)
+        values = np.clip(self.link.invert(scores), *self.bounds)
+        return np.clip(values + offsets * self.error_scale(values), *self.bounds)

@@ -48,7 +48,7 @@ from avdd.models.model import (
     Scorer,
 )
 from avdd.models.pretrained import resolve_model_path
-from avdd.models.regression import Bounds, Link, ShortInterval, TargetRegressor
+from avdd.models.regression import Bounds, ErrorScale, Link, ShortInterval, TargetRegressor
 from avdd.models.user_estimator import (
     EstimatorScorer,
     dump_estimator,
@@ -156,6 +156,7 @@ def _build_target_header(regressor: TargetRegressor) -> TargetHeader:
         asymptotes=regressor.link.asymptotes,
         half_width=regressor.half_width,
         short_interval=regressor.short_interval,
+        error_scale=regressor.error_scale,
         bounds=(low, high),
     )
 
@@ -343,6 +344,7 @@ class _PartReader:
             header.half_width,
             Bounds(-math.inf if low is None else low, math.inf if high is None else high),
             ShortInterval(*header.short_interval) if header.short_interval else None,
+            ErrorScale(*header.error_scale) if header.error_scale else None,
         )
 
     def _read_scorer(

@@ -116,15 +116,21 @@ def test_the_interval_allows_for_a_new_sites_offset(rng):
     sites = np.arange(200) % 5
     x = np.column_stack([rng.normal(size=200), np.eye(5)[sites]])
     y = 3 * x[:, 0] + np.array([-2, -1, 0, 1, 2])[sites] + rng.normal(0, 0.3, 200)
-    half_widths = [
-        fit_regressor(
-            RegressionRows(x, y, np.arange(200), np.ones(200, bool), sites=site_indices),
-            {"all": np.ones(6)},
-            Bounds(),
-        ).regressor.half_width
-        for site_indices in (None, sites)
-    ]
-    assert half_widths[1] > 3 * half_widths[0]
+    widths = []
+    for site_indices in (None, sites):
+        rows = RegressionRows(x, y, np.arange(200), np.ones(200, bool), sites=site_indices)
+        _, low, high = fit_regressor(rows, {"all": np.ones(6)}, Bounds()).regressor(x).T
+        widths.append(np.mean(high - low))
+    assert widths[1] > 3 * widths[0]
+
+
+def test_the_interval_widens_where_the_errors_grow(rng):
+    x = rng.uniform(1, 10, (2000, 1))
+    y = x[:, 0] * (1 + rng.normal(0, 0.15, 2000))
+    _, low, high = fit_rows(x[:500], y[:500]).regressor(x[500:]).T
+    is_covered = (low <= y[500:]) & (y[500:] <= high)
+    assert is_covered[x[500:, 0] > 7].mean() == pytest.approx(0.9, abs=0.05)
+    assert np.mean((high - low)[x[500:, 0] > 7]) > 1.8 * np.mean((high - low)[x[500:, 0] < 4])
 
 
 def test_high_values_are_not_shrunk_as_far_as_by_least_squares(rng):

@@ -17,7 +17,6 @@ import soxr
 from scipy import fft
 
 from avdd.audio.bandwidth import ANALYSIS_RATE
-from avdd.audio.base import AudioSignal
 from avdd.audio.envelope import FRAME_RATE
 from avdd.audio.segmentation import Segment, find_runs
 from avdd.audio.spectra import compute_power_spectra, get_hann_window, get_mel_filters, split_frames

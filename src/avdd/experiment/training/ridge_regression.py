@@ -12,7 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from avdd.models.linear import LinearScorer, Scaler
-from avdd.models.regression import INTERVAL_COVERAGE, Bounds, Link, ShortInterval, TargetRegressor
+from avdd.models.regression import (
+    INTERVAL_COVERAGE,
+    Bounds,
+    ErrorScale,
+    Link,
+    ShortInterval,
+    TargetRegressor,
+)
 
 # Relative to the mean squared norm of a row.
 _PENALTIES = np.geomspace(0.01, 100, 13)
@@ -26,6 +33,8 @@ _TOTAL_PAIR_WEIGHT = 0.2
 # which costs 1% of the explained variance.
 _MAX_STRETCH = 1.1
 _MIN_SITE_COUNT = 3
+# The typical error at any estimate is at least this fraction of the mean error.
+_MIN_RELATIVE_ERROR = 0.5
 
 
 @dataclass(frozen=True)
@@ -205,20 +214,35 @@ def _iter_candidates(
         interval_scores = [scores]
         if rows.sites is not None and len(np.unique(rows.sites)) >= _MIN_SITE_COUNT:
             interval_scores.append(predict_held_out(penalty, rows.sites)[:, index])
-        residuals = np.abs(stretch * np.array(interval_scores) + offset - linked[:, index])
-        half_width = max(map(compute_conformal_quantile, residuals[:, rows.is_original]))
-        short_interval = None
-        if rows.excerpt_seconds:
-            short_width = max(map(compute_conformal_quantile, residuals[:, ~rows.is_original]))
-            short_interval = ShortInterval(2 * rows.excerpt_seconds, max(short_width, half_width))
+        estimates = np.clip(link.invert(stretch * np.array(interval_scores) + offset), *bounds)
+        half_width, short_interval, error_scale = _calibrate_interval(rows, estimates)
         weights = np.zeros(len(gain))
         weights[gain > 0], intercept = path.solve(targets[:, index], penalty)
         scorer = LinearScorer(scaler, stretch * weights * gain, stretch * intercept + offset)
         yield RegressionFit(
-            TargetRegressor(scorer, link, half_width, bounds, short_interval),
+            TargetRegressor(scorer, link, half_width, bounds, short_interval, error_scale),
             Design(name, link_name, penalty, float(rmse.min())),
             stretch * scores + offset,
         )
+
+
+def _calibrate_interval(
+    rows: RegressionRows, estimates: np.ndarray
+) -> tuple[float, ShortInterval | None, ErrorScale]:
+    """Return the interval that covers `rows.y` around each row of the held-out `estimates`."""
+    errors = np.abs(estimates - rows.y)
+    values, original_errors = (array[-1, rows.is_original] for array in (estimates, errors))
+    ends = np.array([values.min(), values.max()])
+    slope = np.cov(values, original_errors)[0, 1] / max(values.var(ddof=1), 1e-12)
+    end_errors = original_errors.mean() + slope * (ends - values.mean())
+    end_errors = end_errors.clip(max(_MIN_RELATIVE_ERROR * original_errors.mean(), 1e-12))
+    error_scale = ErrorScale(tuple(ends.tolist()), tuple(end_errors.tolist()))
+    ratios = errors / error_scale(estimates)
+    half_width = max(map(compute_conformal_quantile, ratios[:, rows.is_original]))
+    if not rows.excerpt_seconds:
+        return half_width, None, error_scale
+    short_width = max(half_width, *map(compute_conformal_quantile, ratios[:, ~rows.is_original]))
+    return half_width, ShortInterval(2 * rows.excerpt_seconds, short_width), error_scale
 
 
 def _fit_stretch(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
