@@ -1,25 +1,22 @@
 """How far `robust`, trained on SVD with class weights, carries to other rooms, phones and sites."""
 
-import subprocess
-import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 from harness import AUDIO_TYPES, Workspace, predict_results, print_row, sample_cases
-from sklearn.metrics import roc_auc_score
 
 import avdd
 from avdd.audio.recording import load_recording
-from avdd.experiment.config.keys import COMBINED_WEIGHTS, ExperimentKey
+from avdd.core.constants import PATHOLOGICAL
+from avdd.experiment.config.keys import ExperimentKey
 from avdd.experiment.config.loading import get_workflow_root, resolve_config
 from avdd.experiment.datasets.feature_store import read_features
 from avdd.experiment.evaluation.metrics import compute_metrics
 from avdd.experiment.planning.job_inputs import JobInputs
 from avdd.experiment.planning.layout import create_loader
-from avdd.experiment.studies.recording_conditions import Condition
 from avdd.experiment.training.cross_validation import train_fold
 from avdd.experiment.training.validators import get_speech_seconds
 from avdd.features.validation import split_validation_features
@@ -30,9 +27,7 @@ from avdd.models.declining import find_content_decline
 from avdd.models.model import Detector
 
 _CALIBRATION_COUNT = 20
-_DRAW_COUNT = 20
-_VOICED_BAND_RATE = 8000
-_FIRST_SECONDS = Condition("first 2.5 s", lambda signal, rate, _: signal[: 5 * rate // 2])
+_DRAW_COUNT = 10
 
 
 def run_suite(workspace: Workspace, sample_size: int) -> None:
@@ -40,8 +35,6 @@ def run_suite(workspace: Workspace, sample_size: int) -> None:
     workspace.run_workflow("svd", ["robust"], "class_weight")
     for audio_type in AUDIO_TYPES:
         _measure_audio_type(workspace, audio_type, sample_size)
-    _measure_two_takes(workspace)
-    _time_calibration(workspace)
     for audio_type in AUDIO_TYPES:
         _measure_shuffled_labels(workspace, audio_type)
 
@@ -50,13 +43,15 @@ def _measure_audio_type(workspace: Workspace, audio_type: str, sample_size: int)
     def report(name: str, draws: Sequence[dict[str, float]]) -> None:
         print_row(f"{audio_type}: {name}", **pd.DataFrame(draws).mean().dropna())
 
-    def report_site(name: str, model: Detector, rows: pd.DataFrame, results: list) -> None:
-        report(name, [_evaluate([model] * len(rows), rows, results)])
-        draws = [
+    def evaluate_calibrations(model: Detector, rows: pd.DataFrame, results: list) -> list[dict]:
+        return [
             _evaluate([calibrated] * len(others), rows.loc[others], [results[i] for i in others])
             for calibrated, others in _iter_calibrations(model, rows, results)
         ]
-        report(f"{name}, calibrated", draws)
+
+    def report_site(name: str, model: Detector, rows: pd.DataFrame, results: list) -> None:
+        report(name, [_evaluate([model] * len(rows), rows, results)])
+        report(f"{name}, calibrated", evaluate_calibrations(model, rows, results))
 
     by_fold = workspace.load_fold_models(audio_type, "robust")
     final = avdd.load_model(workspace.get_model_path("svd", audio_type, "robust", "final"))
@@ -67,6 +62,12 @@ def _measure_audio_type(workspace: Workspace, audio_type: str, sample_size: int)
     condition = workspace.create_phone_condition(snr_db=30)
     in_rooms = workspace.extract_rows(f"rooms-{audio_type}", final, sample, condition)
     report("SVD in rooms", [_evaluate([by_fold[fold] for fold in sample.fold], sample, in_rooms)])
+    draws = []
+    for fold, model in by_fold.items():
+        rows = sample[sample.fold == fold]
+        results = [in_rooms[index] for index in rows.index]
+        draws += evaluate_calibrations(model, rows.reset_index(drop=True), results)
+    report("SVD in rooms, calibrated", draws)
 
     pvqd = workspace.read_recordings("pvqd", audio_type)
     results = workspace.extract_rows(f"pvqd-{audio_type}", final, pvqd)
@@ -81,12 +82,6 @@ def _measure_audio_type(workspace: Workspace, audio_type: str, sample_size: int)
     is_declined = predict_results(calibrated, results).decision[others] == NO_DECISION
     print_row("  calibrated: declined by severity", **is_declined.groupby(bands).mean())
 
-    if audio_type == "phrase":
-        controls = pvqd[~pvqd.is_pathological]
-        results = workspace.extract_rows("sentence", final, controls, _FIRST_SECONDS)
-        decisions = predict_results(final, results).decision
-        print_row("  controls' first 2.5 s", **decisions.value_counts(normalize=True))
-
     paths = sorted((workspace.corpora / "non-voice").glob("*.flac"))
     loaders = [partial(load_recording, path) for path in paths]
     rows = predict_results(final, workspace.extract_signals("non-voice", final, loaders))
@@ -97,20 +92,6 @@ def _measure_audio_type(workspace: Workspace, audio_type: str, sample_size: int)
     coswara = workspace.read_recordings("coswara", audio_type)
     results = workspace.extract_rows("coswara", final, coswara)
     report_site("Coswara", final, coswara, results)
-    draws = []
-    for fold, model in by_fold.items():
-        patients = sample[sample.is_pathological & (sample.fold == fold)]
-        draws += [
-            _evaluate([calibrated] * len(patients), patients, [in_rooms[i] for i in patients.index])
-            for calibrated, _ in _iter_calibrations(model, coswara, results)
-        ]
-    report("SVD patients in rooms, calibrated on Coswara", draws)
-
-    # The model declines VOICED for its bandwidth. This shows what it would score otherwise.
-    submodel = replace(final.audio_type_models[audio_type], band_rate=_VOICED_BAND_RATE)
-    narrow = replace(final, audio_type_models={audio_type: submodel})
-    voiced = workspace.read_recordings("voiced", audio_type)
-    report_site("VOICED", narrow, voiced, workspace.extract_rows("voiced", narrow, voiced))
 
 
 def _read_stored_features(workspace: Workspace, model: Detector, cases: pd.DataFrame) -> list:
@@ -141,23 +122,18 @@ def _read_stored_features(workspace: Workspace, model: Detector, cases: pd.DataF
 def _evaluate(
     models: Sequence[Detector], rows: pd.DataFrame, results: Sequence[FileFeatures]
 ) -> dict[str, float]:
-    """Count a decline as half an error. The AUC is that of every recording that has features."""
+    """Score every recording that has features, declined or not. Give the declines beside that."""
     labels, decisions = rows.is_pathological.to_numpy(), predict_results(models, results).decision
-    accuracy = pd.Series(
-        np.where(decisions == NO_DECISION, 0.5, (decisions == "pathological") == labels)
-    )
-    scored = [
-        (label, compute_score(model, dict.fromkeys(model.audio_type_models, result)))
-        for model, result, label in zip(models, results, labels, strict=True)
-        if isinstance(result, list)
+    has_features = np.array([isinstance(result, list) for result in results])
+    margins = [
+        compute_score(model, dict.fromkeys(model.audio_type_models, result)) - model.threshold
+        for model, result in compress(zip(models, results, strict=True), has_features)
     ]
-    has_both_classes = len(set(labels)) == 2
+    metrics = compute_metrics(labels[has_features], np.array(margins))
     return {
-        "uar": (accuracy[labels].mean() + accuracy[~labels].mean()) / 2,
-        "auc": roc_auc_score(*zip(*scored, strict=True)) if has_both_classes else np.nan,
-        "specificity": accuracy[~labels].mean(),
-        "sensitivity": accuracy[labels].mean(),
+        **{name: metrics[name] for name in ("uar", "auc", "recall_healthy", "recall_pathological")},
         "declined": np.mean(decisions == NO_DECISION),
+        "controls_called_pathological": (decisions[~labels] == PATHOLOGICAL).mean(),
     }
 
 
@@ -199,37 +175,3 @@ def _measure_shuffled_labels(workspace: Workspace, audio_type: str) -> None:
     print_row(
         f"{audio_type}: shuffled labels", uar=metrics.query("evaluation == 'test'").uar.mean()
     )
-
-
-def _measure_two_takes(workspace: Workspace) -> None:
-    """Compare each task alone with both, by out-of-fold scores, on the visits that have both."""
-    scores = {}
-    for audio_type in AUDIO_TYPES:
-        models, cases = (
-            workspace.load_fold_models(audio_type, "robust"),
-            workspace.load_cases(audio_type),
-        )
-        results = _read_stored_features(workspace, models[1], cases)
-        scores[audio_type] = pd.Series(
-            [
-                compute_score(models[k], {audio_type: r})
-                for k, r in zip(cases.fold, results, strict=True)
-            ],
-            pd.MultiIndex.from_frame(cases[["visit", "is_pathological"]]),
-        )
-    visits = pd.DataFrame(scores).dropna()
-    visits["both"] = visits @ pd.Series(COMBINED_WEIGHTS)
-    labels = visits.index.get_level_values("is_pathological").to_numpy(bool)
-    for name, values in visits.items():
-        metrics = compute_metrics(labels, values.to_numpy())
-        print_row(f"{len(visits)} visits: {name}", uar=metrics["uar"], auc=metrics["auc"])
-
-
-def _time_calibration(workspace: Workspace) -> None:
-    model = workspace.get_model_path("svd", "vowel_a", "robust", "final")
-    paths = workspace.read_recordings("coswara", "vowel_a").path[:_CALIBRATION_COUNT]
-    for command, output in (("predict", "scores.csv"), ("calibrate", "site.model")):
-        start_time = time.perf_counter()
-        arguments = ["avdd", command, model, *paths, "--output", workspace.directory / output]
-        subprocess.run(arguments, check=True)
-        print(f"avdd {command} on {len(paths)} files: {time.perf_counter() - start_time:.1f} s")

@@ -34,7 +34,7 @@ _TOTAL_PAIR_WEIGHT = 0.2
 _MAX_STRETCH = 1.1
 _MIN_SITE_COUNT = 3
 # The typical error at any estimate is at least this fraction of the mean error.
-_MIN_RELATIVE_ERROR = 0.5
+_MIN_RELATIVE_ERROR = 0.3
 
 
 @dataclass(frozen=True)
