@@ -28,10 +28,10 @@ _Z_LIMIT = 3.0
 _ASYMPTOTE_MARGIN = 0.1
 # Beside a recording's own weight of 1: that of all its copies, and that of all its pairs.
 _TOTAL_COPY_WEIGHT = 0.3
-_TOTAL_PAIR_WEIGHT = 0.2
+_TOTAL_PAIR_WEIGHT = 1.0
 # Ridge shrinks extreme values towards the mean. Scores are stretched back by at most this factor,
-# which costs 1% of the explained variance.
-_MAX_STRETCH = 1.1
+# which costs about 2% of the explained variance.
+_MAX_STRETCH = 1.15
 _MIN_SITE_COUNT = 3
 # The typical error at any estimate is at least this fraction of the mean error.
 _MIN_RELATIVE_ERROR = 0.3
@@ -208,7 +208,7 @@ def _iter_candidates(
     held_out = np.array([predict_held_out(penalty, rows.speakers) for penalty in _PENALTIES])
     for index, (link_name, link) in enumerate(links.items()):
         errors = np.clip(link.invert(held_out[..., index]), *bounds) - rows.y
-        rmse = np.sqrt(np.average(errors**2, axis=1, weights=rows.weights))
+        rmse = np.sqrt(np.average(errors**2, axis=1, weights=rows.weights * ~rows.is_paired))
         penalty, scores = float(_PENALTIES[rmse.argmin()]), held_out[rmse.argmin(), :, index]
         stretch, offset = _fit_stretch(scores[rows.is_original], linked[rows.is_original, index])
         interval_scores = [scores]
