@@ -139,8 +139,7 @@ def test_screening_takes_no_site_calibration(tmp_path):
         avdd.calibrate(SCREENING_MODEL, tmp_path)
 
 
-def test_screening_declines_most_phone_recordings(predictor, data_directory):
-    files = sorted(data_directory.glob("corpora/coswara/*counting*"))[::5]
-    table = avdd.predict(SCREENING_MODEL, files)
-    assert table.reason.str.startswith("recording channel").mean() >= 0.5
-    assert not table.reason.str.contains("calibrate").any()
+@pytest.mark.parametrize("name", [SEVERITY_MODEL, SCREENING_MODEL])
+def test_counting_is_mostly_declined(predictor, data_directory, name):
+    files = sorted(data_directory.glob("corpora/coswara/*counting*"))[::8]
+    assert avdd.predict(name, files).reason.str.startswith("isolated words").mean() >= 0.5

@@ -14,7 +14,11 @@ from support import (
 )
 
 import avdd
-from avdd.audio.augmentation.channel_simulation import simulate_copy
+from avdd.audio.augmentation.channel_simulation import (
+    apply_impulse_response,
+    simulate_copy,
+    synthesize_impulse_response,
+)
 from avdd.audio.base import AudioSignal
 from avdd.experiment.config.keys import ExperimentKey, TaskKey
 from avdd.experiment.datasets.loader import DatasetLoader
@@ -55,7 +59,8 @@ def test_copies_are_trained_on_but_never_tested_or_counted(run_directory):
     assert model.card["augmented_copies"] == 2
     assert model.card["trained_on"]["healthy"]["recordings"] == 10
     submodel = model.audio_type_models["recording"]
-    assert "room" not in submodel.validator.detectors
+    assert "room" in submodel.validator.detectors
+    assert not list(run_directory.glob("results/features/**/validation.augmented.parquet"))
     assert submodel.subspace.components.shape == (454, 3)
 
 
@@ -84,8 +89,21 @@ def test_the_robustness_study_scores_declined_recordings(run_directory):
     assert declines.groupby("group").n.first().to_dict() == {"healthy": 10, "pathological": 20}
 
 
-def test_the_robust_system_sets_its_own_copies_and_accepts_their_channels(tmp_path):
-    pytest.importorskip("transformers")
+def test_another_channel_is_declined_until_the_model_is_calibrated(run_directory, tmp_path):
+    room = synthesize_impulse_response(16000, np.random.default_rng(1))
+    for index in range(24):
+        samples = apply_impulse_response(synthesize_voice(100 + index).astype("f"), room)
+        write_audio(tmp_path / f"{'new' if index % 3 == 0 else 'known'}/{index}.wav", samples / 4)
+    avdd.calibrate(run_directory / MODEL_PATH, tmp_path / "known", output=tmp_path / "site.model")
+    before, after = (
+        (avdd.predict(path, tmp_path / "new").decision == "no_decision").sum()
+        for path in (run_directory / MODEL_PATH, tmp_path / "site.model")
+    )
+    assert before >= 6
+    assert after <= 1
+
+
+def test_the_robust_system_sets_its_own_copies_and_scores_their_channels(tmp_path):
     pytest.importorskip("parselmouth")
     write_clinic_corpus(tmp_path, 15)
     model_path = "results/models/clinic/recording/both/robust/class_weight/final.model"
@@ -95,7 +113,9 @@ def test_the_robust_system_sets_its_own_copies_and_accepts_their_channels(tmp_pa
         voice = AudioSignal(synthesize_voice(100 + index, 3.0 * (index % 2)).astype("f"), 16000)
         write_audio(tmp_path / f"site/{index:02}.wav", simulate_copy(voice, 1, 1).samples)
     assert avdd.load_model(tmp_path / model_path).card["augmented_copies"] == 2
-    decisions = avdd.predict(tmp_path / model_path, tmp_path / "site").decision
+    decisions = avdd.predict(
+        tmp_path / model_path, tmp_path / "site", input_validation=False
+    ).decision
     # Guessing gets 14 of 16 right once in 500 runs.
     assert (decisions == ["healthy", "pathological"] * 8).sum() >= 14
 

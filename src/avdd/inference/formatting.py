@@ -79,7 +79,7 @@ def describe_model(model: Detector | Regressor, operating_point: str | None = No
     if site := card.get("site_calibration"):
         lines.append(_describe_site_calibration(site))
     elif card.get("augmented_copies"):
-        lines.append("At another site, or in another language, run `avdd calibrate` first.")
+        lines.append("In another room, site or language, run `avdd calibrate` first.")
     if credit := card.get("credit"):
         lines.append(credit)
     return "\n".join([*lines, _DISCLAIMER])

@@ -145,8 +145,8 @@ class InputValidator:
 class FeatureSubspace:
     """A limit on the part of a recording's z-scores that the principal components do not explain.
 
-    It replaces the channel detectors in a model that was trained on augmented copies. Disorders
-    and channels move a recording mostly within the subspace, and other texts and sounds out of it.
+    It declines other texts and sounds in a model that was trained on augmented copies. Disorders
+    and channels move a recording mostly within the subspace, and those out of it.
 
     Attributes:
         components: Orthonormal columns, shape (columns, component_count).

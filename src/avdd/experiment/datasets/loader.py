@@ -77,9 +77,9 @@ class DatasetLoader:
         tasks = get_tasks([key], self.combined_types)
         cohorts = [self.load_cohort(task) for task in tasks]
 
-        def read_table(task: TaskKey, name: str) -> FeatureTable:
+        def read_table(task: TaskKey, name: str, has_copies: bool = True) -> FeatureTable:
             table = read_features(self._get_path(task, name, partner))
-            if not copy_count:
+            if not (copy_count and has_copies):
                 return table
             copies = read_features(self.augmented_paths[task, name, partner])
             return concatenate_tables([table, copies])
@@ -93,7 +93,7 @@ class DatasetLoader:
         }
         validation_name = get_validation_feature_set(feature_sets)
         validation_features = {
-            task.audio_type: read_table(task, validation_name)
+            task.audio_type: read_table(task, validation_name, has_copies=target is not None)
             for task in tasks
             if (task, validation_name) in self.feature_paths
             or (task, validation_name, partner) in self.shared_band_paths

@@ -236,10 +236,12 @@ class JobInputs:
         counts: dict[str, int] = {}
         for system in systems:
             names = self.config.get_system(system).feature_sets
-            for name in (
-                (*names, get_validation_feature_set(names)) if validates_input and names else names
-            ):
-                counts[name] = max(counts.get(name, 0), self.config.get_copy_count(system))
+            copy_counts = dict.fromkeys(names, self.config.get_copy_count(system))
+            if validates_input and names:
+                # Only a regression's validator is fitted to copies.
+                count = self.config.get_copy_count(system) if self.config.targets else 0
+                copy_counts[get_validation_feature_set(names)] = count
+            counts |= {name: max(counts.get(name, 0), n) for name, n in copy_counts.items()}
         return counts
 
     def get_all_features(self) -> list[str]:

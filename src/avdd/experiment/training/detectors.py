@@ -57,7 +57,8 @@ def export_models(
         is_pathological = rows.is_pathological.to_numpy()
         healthy_mean = scaler.compute_mean(features[~is_pathological])
         band_rate, distance_p99 = int(rows.band_rate.iloc[0]), float(np.quantile(distances, 0.99))
-        validator = fit_dataset_validator(dataset, audio_type, rows)
+        # Copies do not make a threshold hold at another clinic, so they widen no channel detector.
+        validator = fit_dataset_validator(dataset, audio_type, rows[rows.copy_index == 0])
         subspace = max_speech_seconds = None
         if validator and rows.copy_index.any():
             subspace = fit_feature_subspace(

@@ -82,7 +82,7 @@ def fit_dataset_validator(
     values = table.get_values(rows.recording.tolist())
     descriptors, copy_descriptors, copy_channels = split_validation_features(values)
     if rows.copy_index.any():
-        # The model is trained for other channels, so it gets no detectors of them.
+        # A regression is trained for other channels, so it gets no detectors of them.
         copy_channels[:] = ""
     validator_rows = ValidatorRows(
         descriptors,
