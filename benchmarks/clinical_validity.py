@@ -125,7 +125,7 @@ class Benchmarks:
 
     def run_changes(self) -> None:
         sessions = self._sessions.iloc[: self.size]
-        originals = self._assess_rows("full", sessions, is_held_out=False)
+        originals = self._assess_rows("pvqd", sessions, is_held_out=False)
         print_row("second visit", "speakers", "improved or worsened", "not_comparable outcomes")
         for name, transform in {
             "room": partial(simulate_room, corpora=self.corpora),
@@ -149,7 +149,7 @@ class Benchmarks:
         half_cases = {
             f"half{half}-{row.visit}": partial(list, split_tasks(row.path, visit, half))
             for row, visit in zip(
-                sessions.itertuples(), self._assess_rows("full", sessions), strict=True
+                sessions.itertuples(), self._assess_rows("pvqd", sessions), strict=True
             )
             for half in (0, 1)
         }

@@ -13,7 +13,6 @@ from avdd.core.errors import AvddError
 from avdd.core.io import PathLike
 from avdd.features.praat.backend import import_parselmouth
 from avdd.inference.predictor import (
-    NO_DECISION,
     RegressionPredictor,
     classify_features,
     load_severity_predictor,
@@ -92,10 +91,9 @@ class Assessor:
             for name in RATINGS:
                 value, low, high = estimates[f"cape_v_{name}"]
                 task.add_values({name: value, f"{name}_low": low, f"{name}_high": high})
-            # It shares the severity model's front end, and declines more channels.
+            # It shares the severity model's front end, and declines the same recordings.
             decision = classify_features(_load_screening_model(), [features]).decision
-            if decision != NO_DECISION:
-                task.add_values({"screen_positive": decision == PATHOLOGICAL})
+            task.add_values({"screen_positive": decision == PATHOLOGICAL})
         return analysis.result
 
 
