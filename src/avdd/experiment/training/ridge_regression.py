@@ -31,7 +31,7 @@ _TOTAL_COPY_WEIGHT = 0.3
 _TOTAL_PAIR_WEIGHT = 1.0
 # Ridge shrinks extreme values towards the mean. Scores are stretched back by at most this factor,
 # which costs about 2% of the explained variance.
-_MAX_STRETCH = 1.15
+MAX_STRETCH = 1.15
 _MIN_SITE_COUNT = 3
 # The typical error at any estimate is at least this fraction of the mean error.
 _MIN_RELATIVE_ERROR = 0.3
@@ -247,5 +247,5 @@ def _calibrate_interval(
 
 def _fit_stretch(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
     """Return the factor and the offset that bring the SD of `scores` towards that of `targets`."""
-    stretch = float(np.clip(targets.std() / max(scores.std(), 1e-12), 1, _MAX_STRETCH))
+    stretch = float(np.clip(targets.std() / max(scores.std(), 1e-12), 1, MAX_STRETCH))
     return stretch, (1 - stretch) * float(targets.mean())

@@ -27,6 +27,7 @@ from avdd.experiment.reporting.manuscript import citations
 from avdd.experiment.reporting.manuscript.citations import cite
 from avdd.experiment.reporting.manuscript.tables import build_demographics_table
 from avdd.experiment.reporting.summaries import format_fold_notes, format_recording_counts
+from avdd.experiment.training.ridge_regression import MAX_STRETCH
 from avdd.features.spec import get_public_model_name
 from avdd.models.regression import INTERVAL_COVERAGE
 
@@ -222,7 +223,10 @@ def _describe_augmentation(config: Config, systems: Iterable[str]) -> Iterator[s
     for system in systems:
         channel = "through a simulated room, noise, microphone response and codec"
         if seconds := config.get_augmentation(system).excerpt_seconds:
-            channel = f"as a random excerpt with about {seconds:g} s of speech, mostly {channel}"
+            channel = (
+                f"as a random excerpt with about {seconds:g} s of speech, in turn {channel}, "
+                "unchanged, and through a simulated phone's voice processing"
+            )
         if copy_count := config.get_copy_count(system):
             yield (
                 f"For the {system} system, each training recording was added "
@@ -348,8 +352,10 @@ def _describe_regression(
         yield from _describe_augmentation(config, systems)
     yield (
         "Each training fold selected the penalty and an identity or logit link by its "
-        "leave-one-speaker-out error, whose residuals also gave conformal "
-        f"{INTERVAL_COVERAGE:.0%} prediction intervals."
+        "leave-one-speaker-out error. Scores were stretched towards the target's variance by a "
+        f"factor of at most {MAX_STRETCH:g}. Held-out residuals, by speaker and by any three or "
+        f"more sites, gave conformal {INTERVAL_COVERAGE:.0%} prediction intervals whose width is "
+        "linear in the estimate."
     )
     by_site = ", and leave-site-out" * ("leave_site_out" in set(metrics.evaluation))
     baselines = format_list(
