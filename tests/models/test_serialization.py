@@ -37,12 +37,16 @@ def create_array_header(shape, dtype="<f8"):
     return buffer.getvalue() + bytes(64)
 
 
-@pytest.mark.parametrize("name", FORMAT_2_NAMES)
-def test_a_model_of_format_2_gives_its_stored_predictions_in_the_current_format_too(tmp_path, name):
-    expected = pd.read_csv(STORED / "format2_predictions.csv").query("model == @name")
-    save_model(avdd.load_model(STORED / f"format2_{name}.model"), tmp_path / "new.model")
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [*((2, name) for name in FORMAT_2_NAMES), (3, "detector"), (3, "regression")],
+)
+def test_a_stored_model_gives_its_predictions_in_the_current_format_too(tmp_path, version, name):
+    expected = pd.read_csv(STORED / f"format{version}_predictions.csv").query("model == @name")
+    path = STORED / f"format{version}_{name}.model"
+    save_model(avdd.load_model(path), tmp_path / "new.model")
     files = [STORED / file for file in expected.file]
-    predictions = avdd.predict(STORED / f"format2_{name}.model", files)
+    predictions = avdd.predict(path, files)
     assert avdd.predict(tmp_path / "new.model", files).equals(predictions)
     for column in predictions.columns.drop(["file", "reason"]):
         assert predictions[column].tolist() == pytest.approx(
