@@ -105,7 +105,7 @@ def test_each_unusable_file_gets_a_reason(predictor, data_directory, tmp_path):
     files = {
         "silent": write_audio(tmp_path / "silence.wav", np.zeros(32000)),
         "task not found": data_directory / "corpora/svd/1071/vowels/1071-a_n.flac",
-        "unfamiliar": data_directory / "corpora/non-voice/dog_1-30344-A-0.flac",
+        "unfamiliar": data_directory / "corpora/non-voice/crying_baby_1-211527-B-20.flac",
         "too long": write_audio(tmp_path / "long.flac", np.zeros(8000 * 901, np.int16), 8000),
     }
     table = avdd.predict(SEVERITY_MODEL, files.values())

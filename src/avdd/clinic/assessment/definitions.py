@@ -126,10 +126,10 @@ class ReferenceInterval:
 
 # `benchmarks/clinical_validity.py error` estimates the minimal detectable changes.
 MEASURE_DEFINITIONS = (
-    MeasureDefinition("phrase", "severity", "Overall severity", "", (0, 100), -1, 15.0),
-    MeasureDefinition("phrase", "roughness", "Roughness", "", (0, 100), -1, 12.9),
-    MeasureDefinition("phrase", "breathiness", "Breathiness", "", (0, 100), -1, 16.9),
-    MeasureDefinition("phrase", "strain", "Strain", "", (0, 100), -1, 18.9),
+    MeasureDefinition("phrase", "severity", "Overall severity", "", (0, 100), -1, 15.2),
+    MeasureDefinition("phrase", "roughness", "Roughness", "", (0, 100), -1, 14.7),
+    MeasureDefinition("phrase", "breathiness", "Breathiness", "", (0, 100), -1, 11.3),
+    MeasureDefinition("phrase", "strain", "Strain", "", (0, 100), -1, 12.9),
     MeasureDefinition("phrase", "avqi", "AVQI 03.01", "", (-1, 10), -1, 1.4),
     MeasureDefinition("phrase", "abi", "ABI", "", (0, 10), -1, 1.2),
     MeasureDefinition("vowel_a", "cpps_db", "CPPS", "dB", (2, 24), 1, 4.8),

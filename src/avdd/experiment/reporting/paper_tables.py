@@ -133,8 +133,12 @@ def _build_metric_table(
                 if misprint:
                     row_cells[get_display_name(result.audio_type), "F1"] += "*"
     caption = _CAPTIONS[evaluation]
-    for name in summary.preprocessing.dropna().unique():
-        caption += f" Preprocessing: {name}." if name else ""
+    systems = summary[summary.preprocessing != ""].groupby("preprocessing", sort=False).system
+    descriptions = [
+        f"{name} ({', '.join(names)})" if systems.ngroups > 1 else name
+        for name, names in systems.unique().items()
+    ]
+    caption += f" Preprocessing: {'; '.join(descriptions)}." if descriptions else ""
     return tabulate_cells(caption, ["Dataset", "Gender", "Source"], cells, caveats)
 
 
