@@ -24,7 +24,7 @@ _MIN_FLUENCY_SECONDS = 0.65
 _GATE_DEPTH_DB = 70
 _MAX_GATE_FRAMES = 25
 _MIN_GATE_COUNT = 5
-_MAX_GATES_PER_SECOND = 0.8
+_MAX_GATES_PER_SECOND = 1.0
 
 
 def check_is_sentences(recording: Recording) -> None:

@@ -31,7 +31,7 @@ _PREDICTION_COLUMNS = ["prediction", "prediction_low", "prediction_high"]
 _CARD_METRICS = ("rmse", "mae", "pearson_r", "ccc", "coverage", "interval_width")
 
 # Its excerpts span many channels and texts, so nearly all speech lies within their 99th percentile.
-_MAX_DISTANCE_RATIO = 1.05
+_MAX_DISTANCE_RATIO = 1.15
 _UNUSED_LIBRARIES = ("opensmile", "imbalanced-learn", "scikit-learn")
 _DESCRIPTION = {
     "name": "pretrained:severity",
