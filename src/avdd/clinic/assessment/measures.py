@@ -25,7 +25,7 @@ from avdd.clinic.assessment.location import VOWEL_SECONDS, VOWEL_TOLERANCE_SECON
 from avdd.clinic.assessment.results import Cause, RecordingRequest, Remark, TaskResult
 from avdd.core.constants import SESSION
 from avdd.features.praat.abi import compute_abi
-from avdd.features.praat.avqi import compute_avqi, compute_bandwidth_shift
+from avdd.features.praat.avqi import compute_avqi, compute_common_band_avqi
 from avdd.features.praat.backend import create_sound, run_command
 from avdd.features.praat.cepstrum import MAX_F0_HZ, compute_cpps
 from avdd.features.praat.pitch import (
@@ -216,7 +216,8 @@ def measure_indices(phrase: LocatedTask, vowels: list[LocatedTask]) -> None:
         vowel_sound = run_command(vowel_sound, "Resample", sample_rate, 50)
     if voiced_speech.duration >= _MIN_VOICED_SPEECH_SECONDS:
         avqi = compute_avqi(voiced_speech, vowel_sound)
-        shift = compute_bandwidth_shift(voiced_speech, vowel_sound)
+        is_wideband = sample_rate > ANALYSIS_RATE
+        shift = compute_common_band_avqi(voiced_speech, vowel_sound) - avqi if is_wideband else 0
         bandwidth_hz = min(phrase.audio.bandwidth_hz, vowel.audio.bandwidth_hz)
         if bandwidth_hz <= ANALYSIS_RATE / 2 and abs(shift) > _MAX_EMPTY_BAND_EFFECT:
             # The script's spectral slopes have measured the empty band above a headset's.

@@ -1,6 +1,5 @@
 """Acoustic Voice Quality Index, version 03.01 (Barsties and Maryn 2016)."""
 
-import numpy as np
 import soxr
 
 from avdd.audio.bandwidth import ANALYSIS_RATE
@@ -15,7 +14,6 @@ from avdd.features.praat.voice_report import (
 
 # Praat needs FFT bins narrower than the 1 Hz bands of the long-term average spectrum.
 _MIN_LTAS_SECONDS = 1.01
-_SCALE, _SLOPE_WEIGHT, _TILT_WEIGHT = 2.8902, 0.01, 0.093
 
 
 def compute_avqi(voiced_speech: PraatObject, vowel: PraatObject) -> float:
@@ -31,31 +29,28 @@ def compute_avqi(voiced_speech: PraatObject, vowel: PraatObject) -> float:
     shimmer_percent = 100 * run_command([sound, pulses], "Get shimmer (local)", *settings)
     shimmer_db = run_command([sound, pulses], "Get shimmer (local_dB)", *settings)
     slope_db, tilt_db = compute_spectral_decline(sound)
-    return _SCALE * (
+    return 2.8902 * (
         4.152
         - 0.177 * compute_cpps(sound)
         - 0.006 * compute_hnr(sound)
         - 0.037 * shimmer_percent
         + 0.941 * shimmer_db
-        + _SLOPE_WEIGHT * slope_db
-        + _TILT_WEIGHT * tilt_db
+        + 0.01 * slope_db
+        + 0.093 * tilt_db
     )
 
 
-def compute_bandwidth_shift(voiced_speech: PraatObject, vowel: PraatObject) -> float:
-    """Return how much the AVQI would change if both Sounds were sampled at ANALYSIS_RATE.
-
-    Of its terms, only the two spectral slopes depend much on the band above 8 kHz.
-    """
-    if vowel.sampling_frequency <= ANALYSIS_RATE:
-        return 0.0
-    sound = run_command([voiced_speech, remove_rumble(vowel)], "Concatenate")
-    samples = soxr.resample(sound.values[0], sound.sampling_frequency, ANALYSIS_RATE)
-    slope_db, tilt_db = np.subtract(
-        compute_spectral_decline(create_sound(samples, ANALYSIS_RATE)),
-        compute_spectral_decline(sound),
+def compute_common_band_avqi(voiced_speech: PraatObject, vowel: PraatObject) -> float:
+    """Return the AVQI of both Sounds at ANALYSIS_RATE, where the reference intervals hold."""
+    return compute_avqi(
+        *(
+            create_sound(
+                soxr.resample(sound.values[0], sound.sampling_frequency, ANALYSIS_RATE),
+                ANALYSIS_RATE,
+            )
+            for sound in (voiced_speech, vowel)
+        )
     )
-    return _SCALE * (_SLOPE_WEIGHT * slope_db + _TILT_WEIGHT * tilt_db)
 
 
 def compute_spectral_decline(sound: PraatObject) -> tuple[float, float]:
