@@ -135,7 +135,7 @@ def _build_metric_table(
     caption = _CAPTIONS[evaluation]
     systems = summary[summary.preprocessing != ""].groupby("preprocessing", sort=False).system
     descriptions = [
-        f"{name} ({', '.join(names)})" if systems.ngroups > 1 else name
+        f"{name} ({', '.join(names)})" if systems.ngroups > 1 else str(name)
         for name, names in systems.unique().items()
     ]
     caption += f" Preprocessing: {'; '.join(descriptions)}." if descriptions else ""
