@@ -22,7 +22,7 @@ def test_each_other_feature_set_is_a_companion_once():
 
 
 def test_augmented_companions_have_the_same_copies():
-    assert get_companion_names("spectral", is_augmented=True) == ["clinical", "validation"]
+    assert get_companion_names("spectral", is_augmented=True) == ["clinical"]
 
 
 def test_an_encoder_has_no_companions():

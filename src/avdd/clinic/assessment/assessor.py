@@ -13,6 +13,7 @@ from avdd.core.errors import AvddError
 from avdd.core.io import PathLike
 from avdd.features.praat.backend import import_parselmouth
 from avdd.inference.predictor import (
+    NO_DECISION,
     RegressionPredictor,
     classify_features,
     load_severity_predictor,
@@ -91,9 +92,10 @@ class Assessor:
             for name in RATINGS:
                 value, low, high = estimates[f"cape_v_{name}"]
                 task.add_values({name: value, f"{name}_low": low, f"{name}_high": high})
-            # It shares the severity model's front end, and declines the same recordings.
+            # It shares the severity model's front end.
             decision = classify_features(_load_screening_model(), [features]).decision
-            task.add_values({"screen_positive": decision == PATHOLOGICAL})
+            if decision != NO_DECISION:
+                task.add_values({"screen_positive": decision == PATHOLOGICAL})
         return analysis.result
 
 
