@@ -119,14 +119,25 @@ def apply_telephone_band(signal: np.ndarray, sample_rate: int) -> np.ndarray:
     return soxr.resample(narrow, _TELEPHONE_RATE, sample_rate)
 
 
+def apply_acoustic_path(
+    signal: np.ndarray,
+    sample_rate: int,
+    generator: np.random.Generator,
+    room_probability: float,
+    snr_range_db: tuple[float, float],
+) -> np.ndarray:
+    """Apply a room with `room_probability`, then noise within `snr_range_db`, and a microphone."""
+    if generator.random() < room_probability:
+        signal = apply_room(signal, sample_rate, generator)
+    signal = add_noise(signal, sample_rate, generator, generator.uniform(*snr_range_db))
+    return apply_microphone(signal, sample_rate, generator)
+
+
 def apply_random_channel(
     signal: np.ndarray, sample_rate: int, generator: np.random.Generator
 ) -> np.ndarray:
     """Simulate an unknown site: mostly a room, then noise, a microphone and often a codec."""
-    if generator.random() < 0.85:
-        signal = apply_room(signal, sample_rate, generator)
-    signal = add_noise(signal, sample_rate, generator, generator.uniform(20, 50))
-    signal = apply_microphone(signal, sample_rate, generator)
+    signal = apply_acoustic_path(signal, sample_rate, generator, 0.85, (20, 50))
     if generator.random() < 0.6:
         signal = apply_random_codec(signal, sample_rate, generator)
     return signal

@@ -5,11 +5,9 @@ from scipy import ndimage
 from scipy import signal as dsp
 
 from avdd.audio.augmentation.channel_simulation import (
-    add_noise,
+    apply_acoustic_path,
     apply_filter,
-    apply_microphone,
     apply_random_codec,
-    apply_room,
 )
 
 _FRAME_LENGTHS = (256, 512)
@@ -50,10 +48,7 @@ def apply_random_phone(
     signal: np.ndarray, sample_rate: int, generator: np.random.Generator
 ) -> np.ndarray:
     """Simulate a phone at home: a room, noise and a microphone, and then its voice processing."""
-    if generator.random() < 0.7:
-        signal = apply_room(signal, sample_rate, generator)
-    signal = add_noise(signal, sample_rate, generator, generator.uniform(15, 45))
-    signal = apply_microphone(signal, sample_rate, generator)
+    signal = apply_acoustic_path(signal, sample_rate, generator, 0.7, (15, 45))
     if generator.random() < 0.3:
         cutoff_hz = generator.uniform(5500, 7800)
         signal = apply_filter(signal, sample_rate, lambda hz: 1 / (1 + (hz / cutoff_hz) ** 32))
