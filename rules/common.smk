@@ -32,7 +32,7 @@ from avdd.experiment.planning.layout import Layout, create_loader, create_study_
 from avdd.experiment.planning.own_methods import get_file_signature, hash_user_estimators, match_any
 from avdd.experiment.planning.plan import get_feature_sets
 from avdd.experiment.planning.snakemake_hooks import WorkflowRun
-from avdd.experiment.provenance.parameters import hashed, rerun_only, track
+from avdd.experiment.provenance.parameters import create_hash_param, rerun_only, track
 
 layout = Layout(Path(str(workflow.current_basedir)).parent)
 invocation = WorkflowRun(

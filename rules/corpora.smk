@@ -1,6 +1,6 @@
 # From a corpus on disk to its cohort: checked recordings, each in a fold.
 
-PARTITION_DIGESTS = hashed(lambda w: get_partition(w).folds_by_repeat)
+PARTITION_DIGESTS = create_hash_param(lambda w: get_partition(w).folds_by_repeat)
 
 
 checkpoint download:
@@ -59,8 +59,8 @@ rule list_audio:
     params:
         **track(
             is_data=True,
-            listing=hashed(get_listing),
-            source_columns=hashed(
+            listing=create_hash_param(get_listing),
+            source_columns=create_hash_param(
                 lambda w: jobs.get_source_columns(w.dataset, w.audio_type, AUDIO_COLUMNS)
             ),
         ),
@@ -101,7 +101,7 @@ rule copy_partition:
         **track(
             is_data=True,
             partition=PARTITION_DIGESTS,
-            stored_files=rerun_only(hashed(lambda w: get_partition(w).files)),
+            stored_files=rerun_only(create_hash_param(lambda w: get_partition(w).files)),
         ),
     run:
         from avdd.experiment.datasets.partitions import save_partitions
@@ -124,8 +124,10 @@ rule select_cohort:
         **track(
             is_data=True,
             hash_parts=lambda _, path: hash_cohort_columns(path),
-            recordings=hashed(lambda w: get_columns(get_recordings(w))),
-            source_columns=hashed(lambda w: jobs.get_source_columns(w.dataset, w.audio_type)),
+            recordings=create_hash_param(lambda w: get_columns(get_recordings(w))),
+            source_columns=create_hash_param(
+                lambda w: jobs.get_source_columns(w.dataset, w.audio_type)
+            ),
             partition=PARTITION_DIGESTS,
             partition_kind=settings.partition,
             max_excluded=rerun_only(settings.max_excluded),

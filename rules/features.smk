@@ -9,7 +9,7 @@ EXTRACTION_PARAMS = {
     "simulation": lambda w: (value := get_augmentation(w)) and (value.seed, value.excerpt_seconds),
     # The copies follow from the recordings' features and a model's own `augmentation`.
     "hash_parts": lambda w, _: {} if w.get("variant") else None,
-    "user_extractor": hashed(lambda w: jobs.hash_user_extractor(w.feature_set)),
+    "user_extractor": create_hash_param(lambda w: jobs.hash_user_extractor(w.feature_set)),
     "cache_directory": rerun_only(settings.cache_directory),
     "code": lambda w: jobs.get_extraction_code(w.feature_set),
     "is_data": True,

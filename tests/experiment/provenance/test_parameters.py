@@ -3,7 +3,7 @@ from support import DEFAULT_CONFIG, ROOT
 
 from avdd.experiment.config.loading import resolve_config
 from avdd.experiment.config.settings import SystemStudySettings
-from avdd.experiment.provenance.parameters import Wildcards, hashed, rerun_only, track
+from avdd.experiment.provenance.parameters import Wildcards, create_hash_param, rerun_only, track
 
 LOGISTIC = {"feature_sets": ["compare"], "estimator": "sklearn.linear_model:LogisticRegression"}
 
@@ -45,7 +45,7 @@ def test_a_param_that_cannot_be_evaluated_leaves_the_others():
 
 def test_a_hashed_table_is_computed_once_for_each_job():
     calls = []
-    param = hashed(lambda w: calls.append(w.name) or pd.DataFrame({"name": [w.name]}))
+    param = create_hash_param(lambda w: calls.append(w.name) or pd.DataFrame({"name": [w.name]}))
     digests = [param(Wildcards(name=name)) for name in "aba"]
     assert digests[0] == digests[2] != digests[1]
     assert calls == ["a", "b"]

@@ -39,7 +39,7 @@ def rerun_only(value: Any) -> Callable[[Any], Any]:
     return _RerunOnly(value)
 
 
-def hashed(function: Callable[[Any], object]) -> Callable[[Any], object]:
+def create_hash_param(function: Callable[[Any], object]) -> Callable[[Any], object]:
     """Return a param that is the hash of `function(wildcards)`, or of each value of a mapping."""
     digests: dict[frozenset[tuple[str, str]], object] = {}
 
